@@ -1,0 +1,22 @@
+"""Human-motion models in JAX, on one differentiable body and one training loop.
+
+Names load on first use, so networks, losses and the train step import with JAX, Flax, Optax and
+chex alone, and `motion-jax --help` imports none of them.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "body.loading": ["load_body"],
+        "body.motion": ["Motion"],
+        "files.errors": ["InputError", "InputWarning"],
+        "formats.clips": ["read_motion"],
+        "outputs": ["write_motion"],
+        "physics.metrics": ["score"],
+        "models": ["train"],
+        "training.config": ["load_config"],
+        "version": ["__version__"],
+    },
+)

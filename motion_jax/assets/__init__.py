@@ -1,0 +1,8 @@
+"""Files that ship with the package. NOTICE has their credits."""
+
+from pathlib import Path
+
+OPEN_BODY = Path(__file__).parent / "open_body"
+SAMPLE_CLIP = Path(__file__).parent / "sample.bvh"
+
+__all__ = ["OPEN_BODY", "SAMPLE_CLIP"]

@@ -1,0 +1,73 @@
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+
+# Set before JAX loads, and inherited by the commands that tests start.
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["JAX_NUM_CPU_DEVICES"] = "4"
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1"  # Tests spend their time compiling.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ.pop("MOTION_JAX_BODY", None)
+
+
+@pytest.fixture(scope="session")
+def body():
+    from motion_jax import load_body
+
+    return load_body()
+
+
+@pytest.fixture(scope="session")
+def sample(body):
+    """The bundled take: 23 s of jumps and turns at 30 fps."""
+    from motion_jax import read_motion
+    from motion_jax.assets import SAMPLE_CLIP
+
+    return read_motion(SAMPLE_CLIP, body)
+
+
+@pytest.fixture(scope="session")
+def smplh_folder(tmp_path_factory):
+    from benchmarks.synthetic_body import write_smplh_folder
+
+    return write_smplh_folder(tmp_path_factory.mktemp("bodies") / "smplh")
+
+
+@pytest.fixture(scope="session")
+def smplh(smplh_folder):
+    from motion_jax import load_body
+
+    return load_body(smplh_folder)
+
+
+@pytest.fixture(scope="session")
+def real_data(tmp_path_factory):
+    """Finds a file in $MOTION_JAX_TEST_DATA, and unpacks it if it is a tar archive."""
+
+    def find(name):
+        path = Path(os.environ.get("MOTION_JAX_TEST_DATA", "/nonexistent")) / name
+        if not path.exists():
+            pytest.skip(f"MOTION_JAX_TEST_DATA does not name a folder with {name}")
+        if not name.endswith(".tar.xz"):
+            return path
+        folder = tmp_path_factory.getbasetemp() / "real" / name.removesuffix(".tar.xz")
+        if not folder.exists():
+            with tarfile.open(path) as archive:
+                archive.extractall(folder.parent, filter="data")
+        return folder
+
+    return find
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process. Returns its status, standard output and standard error."""
+    from motion_jax.cli.main import main
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
