@@ -1,0 +1,114 @@
+"""A clip on the host: one body's poses through time."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from motion_jax.body import layer
+from motion_jax.body.joints import GENDERS, JOINT, JOINT_NAMES, NUM_JOINTS
+from motion_jax.body.layer import BodyModel, ShapedBody
+from motion_jax.body.loading import share_betas
+from motion_jax.files.errors import InputError
+from motion_jax.files.limits import check_fps, check_frames
+from motion_jax.geometry import rotations
+
+SMPLH_JOINTS = 52  # The 22, then 15 for each hand.
+
+_OTHER_SIDE = {"left": "right", "right": "left"}
+_MIRRORED = [
+    *(JOINT["_".join(_OTHER_SIDE.get(w, w) for w in name.split("_"))] for name in JOINT_NAMES),
+    *range(37, 52),
+    *range(22, 37),
+]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Motion:
+    """T frames in the Z-up world, in metres, with the floor at z = 0."""
+
+    poses: np.ndarray  # (T, 22, 3) local axis-angle, or (T, 52, 3) to carry fingers along
+    translation: np.ndarray  # (T, 3) as in SMPL: the pelvis less its rest position
+    fps: float
+    betas: np.ndarray  # (S,)
+    gender: str
+    body: str  # the name of the body model on which the betas mean something
+
+    def __post_init__(self) -> None:
+        if self.poses.shape[1:] not in ((NUM_JOINTS, 3), (SMPLH_JOINTS, 3)):
+            raise InputError(f"Poses must be (T, 22, 3) or (T, 52, 3), not {self.poses.shape}.")
+        if self.translation.shape != (len(self), 3):
+            raise InputError(f"Translation must be ({len(self)}, 3), not {self.translation.shape}.")
+        if self.gender not in GENDERS:
+            raise InputError(f"Gender must be one of {', '.join(GENDERS)}, not '{self.gender}'.")
+        check_fps(self.fps, "The motion")
+
+    def __len__(self) -> int:
+        return len(self.poses)
+
+    def __getitem__(self, frames: slice) -> "Motion":
+        return dataclasses.replace(
+            self, poses=self.poses[frames], translation=self.translation[frames]
+        )
+
+    @property
+    def seconds(self) -> float:
+        return len(self) / self.fps
+
+    def chunks(self, frames: int = 256) -> Iterator["Motion"]:
+        """Consecutive pieces, short enough that their meshes fit in memory."""
+        return (self[start : start + frames] for start in range(0, len(self), frames))
+
+    def resampled(self, fps: float, frames: int | None = None) -> "Motion":
+        """The same motion at another rate, by time: slerp for rotations, linear for translation.
+
+        Without `frames` it ends at or just before the last frame; with it, the last pose is held.
+        """
+        check_fps(fps, "Resampling")
+        if frames is None:
+            frames = int((len(self) - 1) * fps / self.fps + 1e-2) + 1  # 120.00005 fps means 120.
+        if fps == self.fps and frames == len(self):
+            return self
+        check_frames(frames, f"Resampling to {fps:g} fps")
+        position = np.minimum(np.arange(frames) * (self.fps / fps), len(self) - 1)
+        before = position.astype(int)
+        after, fraction = np.minimum(before + 1, len(self) - 1), (position - before)[:, None]
+        start, end = (rotations.from_axis_angle(self.poses[index]) for index in (before, after))
+        step = self.translation[after] - self.translation[before]
+        return dataclasses.replace(
+            self,
+            poses=rotations.to_axis_angle(rotations.slerp(start, end, fraction)),
+            translation=self.translation[before] + fraction * step,
+            fps=fps,
+        )
+
+    def mirrored(self) -> "Motion":
+        """Left and right swapped, by reflection in the plane x = 0."""
+        poses = self.poses[:, _MIRRORED[: self.poses.shape[1]]] * [1, -1, -1]
+        return dataclasses.replace(self, poses=poses, translation=self.translation * [-1, 1, 1])
+
+    def raised(self, metres: float) -> "Motion":
+        return dataclasses.replace(self, translation=self.translation + np.array([0, 0, metres]))
+
+    def world_rotations(self) -> np.ndarray:
+        """(T, 22, 3, 3)."""
+        return layer.world_rotations(self.poses[:, :NUM_JOINTS].astype(np.float32))
+
+    def shaped(self, model: BodyModel) -> ShapedBody:
+        """This clip's body at rest. Refuses a model on which its betas mean something else."""
+        if not share_betas(self.body, model.name):
+            raise InputError(
+                f"This motion is for the {self.body} body, not the {model.name} body. "
+                "Load that body, or refit the motion."
+            )
+        return layer.shape_body(model, self.betas, self.gender)
+
+    def joints(self, model: BodyModel) -> np.ndarray:
+        """(T, 22, 3)."""
+        return layer.pose_joints(
+            self.shaped(model).joints, self.world_rotations(), self.translation
+        )
+
+    def vertices(self, model: BodyModel) -> np.ndarray:
+        """(T, V, 3)."""
+        return layer.pose_vertices(self.shaped(model), self.world_rotations(), self.translation)

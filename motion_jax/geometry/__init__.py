@@ -1,0 +1,18 @@
+"""Rotations, kinematic trees and animated skeletons."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "rotations": [
+            "angle_between",
+            "from_6d",
+            "from_axis_angle",
+            "slerp",
+            "to_6d",
+            "to_axis_angle",
+        ],
+        "skeleton": ["Animation", "Skeleton"],
+    },
+)
