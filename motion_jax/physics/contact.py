@@ -1,0 +1,76 @@
+"""How a body meets the floor at z = 0: penetration, floating and sliding, as HUMOS defines them.
+
+Lengths are in metres. `valid` marks the frames that count, so padding enters no mean. Each mean
+runs over the whole batch, and so over every device that holds a part of it.
+"""
+
+import numpy as np
+
+from motion_jax.body import layer
+from motion_jax.body.joints import FOOT_JOINTS
+from motion_jax.body.layer import BodyModel
+from motion_jax.body.motion import Motion
+from motion_jax.geometry.arrays import Array, length, masked_mean
+
+TOLERANCE = 0.005  # A lowest vertex this near the floor neither penetrates nor floats.
+CONTACT_HEIGHT = 0.015  # A foot joint below this touches the floor.
+_LEVEL_BAND = 0.03  # Heights this close together are one level.
+
+
+def penetration(lowest: Array, valid: Array = True) -> Array:
+    """Mean depth of the lowest vertex (..., T), over the frames that penetrate."""
+    return masked_mean(-lowest, valid & (lowest < -TOLERANCE))
+
+
+def floating(lowest: Array, valid: Array = True) -> Array:
+    """Mean height of the lowest vertex (..., T), over the frames that float. Jumps count."""
+    return masked_mean(lowest, valid & (lowest >= TOLERANCE))
+
+
+def foot_steps(joints: Array) -> tuple[Array, Array]:
+    """For ankles and toes of `joints` (..., T, 22, 3): how far each moves over the floor to the
+    next frame, and whether it touches in both. Both are (..., T - 1, 4)."""
+    feet = joints[..., FOOT_JOINTS.ravel(), :]
+    now, then = feet[..., :-1, :, :], feet[..., 1:, :, :]
+    touches = (now[..., 2] < CONTACT_HEIGHT) & (then[..., 2] < CONTACT_HEIGHT)
+    return length((then - now)[..., :2]), touches
+
+
+def sliding(joints: Array, valid: Array | None = None) -> Array:
+    """Metres slid per frame, averaged over all four foot joints, whether they touch or not."""
+    steps, touches = foot_steps(joints)
+    counted = True if valid is None else (valid[..., :-1] & valid[..., 1:])[..., None]
+    return masked_mean(steps * touches, counted)
+
+
+def lowest_heights(motion: Motion, model: BodyModel) -> np.ndarray:
+    """(T,): the height of the lowest vertex. Only the z row of the transforms is skinned."""
+    body = motion.shaped(model)
+
+    def above_pelvis(world: np.ndarray) -> np.ndarray:
+        vertical = layer.joint_transforms(body, world)[:, 2:]
+        return layer.skin(body, vertical, layer.pose_offsets(body, world)).min((1, 2))
+
+    heights = np.concatenate([above_pelvis(chunk.world_rotations()) for chunk in motion.chunks()])
+    return heights + motion.translation[:, 2] + body.joints[0, 2]
+
+
+def floor_height(motion: Motion, model: BodyModel) -> float:
+    """Where the floor seems to be: the lowest level on which the body often rests.
+
+    Frames that stand on a still foot are trusted first. A seat or a back sinks in, since the mesh
+    does not flatten, and a moving foot may be in flight or a glitch.
+    """
+    motion = motion.resampled(min(motion.fps, 20.0))
+    lowest, joints = lowest_heights(motion, model), motion.joints(model)
+    is_still = foot_steps(joints)[0].min(-1) * motion.fps < 0.25
+    stands = is_still & (joints[:-1, 0, 2] - lowest[:-1] > 0.5)
+    levels = np.sort(lowest[:-1][stands] if stands.sum() >= 3 else lowest)
+    counts = np.searchsorted(levels, levels + _LEVEL_BAND) - np.arange(len(levels))
+    first = np.argmax(counts >= counts.max() / 2)
+    return float(np.median(levels[first:][levels[first:] < levels[first] + 2 * _LEVEL_BAND]))
+
+
+def grounded(motion: Motion, model: BodyModel) -> Motion:
+    """The motion after the one vertical shift that puts its floor at z = 0."""
+    return motion.raised(-floor_height(motion, model))

@@ -1,0 +1,97 @@
+"""How a body's mass is spread: ten parts of uniform density, each lumped onto its vertices."""
+
+import numpy as np
+from flax import struct
+
+from motion_jax.body.joints import JOINT, PARENTS, SIDES
+from motion_jax.body.layer import BodyModel
+from motion_jax.body.size import DENSITY
+from motion_jax.geometry.arrays import Array, length, matmul, namespace
+from motion_jax.geometry.kinematics import lineage
+
+# A part begins at a joint, and reaches down the tree to where the next part begins.
+_FIRST_JOINT = {"torso": "pelvis", "head": "head"} | {
+    f"{side}_{part}": f"{side}_{joint}"
+    for side in SIDES
+    for part, joint in [
+        ("upper_arm", "shoulder"),
+        ("forearm", "elbow"),
+        ("thigh", "hip"),
+        ("lower_leg", "knee"),
+    ]
+}
+PART_NAMES = tuple(_FIRST_JOINT)
+
+_STARTS = [JOINT[joint] for joint in _FIRST_JOINT.values()]
+# (10, 22) and (10, 10): the joints and the parts on each branch, which is a part and all beyond it.
+_BRANCH_JOINTS = lineage(PARENTS)[:, _STARTS].T
+_BRANCH_PARTS = _BRANCH_JOINTS[:, _STARTS]
+_BRANCHES_TO_PARTS = np.linalg.inv(_BRANCH_PARTS).astype(np.float32)
+_PART_OF_JOINT = np.argmax(_BRANCH_JOINTS * (np.array(_STARTS)[:, None] + 1), axis=0)
+
+
+class Parts(struct.PyTreeNode):
+    """A mesh cut into the ten parts of `PART_NAMES`. The cut does not depend on shape or pose."""
+
+    faces: Array  # (F, 3)
+    part_vertices: Array  # (10, V), 1 where a vertex belongs to a part
+    branch_faces: Array  # (10, F), 1 where a face belongs to a part or one beyond it
+    ring_means: Array  # (10, V), weights that average the ring where a branch is cut off
+
+
+def cut_into_parts(model: BodyModel) -> Parts:
+    """Gives each vertex to the part that owns most of its skinning weight, over all genders."""
+    faces = np.asarray(model.faces)
+    joint_is_in = np.arange(len(PART_NAMES))[:, None] == _PART_OF_JOINT
+    owner = np.argmax(joint_is_in @ np.asarray(model.weights).sum(0), axis=0)
+    branch_faces = _BRANCH_PARTS[:, np.sort(owner[faces], axis=1)[:, 1]]  # Two corners outvote one.
+    rings = np.zeros((len(PART_NAMES), len(owner)), np.float32)
+    for ring, inside in zip(rings, branch_faces, strict=True):
+        ring[np.intersect1d(faces[inside], faces[~inside])] = 1
+    return Parts(
+        faces=faces,
+        part_vertices=(owner == np.arange(len(PART_NAMES))[:, None]).astype(np.float32),
+        branch_faces=branch_faces.astype(np.float32),
+        ring_means=rings / np.maximum(rings.sum(1, keepdims=True), 1),
+    )
+
+
+def _corners_and_normals(parts: Parts, vertices: Array) -> tuple[Array, Array]:
+    """Per face, one corner and the normal whose length is twice the area."""
+    a, b, c = (vertices[..., parts.faces[:, corner], :] for corner in range(3))
+    return a, namespace(a).cross(b - a, c - a)
+
+
+def part_masses(parts: Parts, vertices: Array) -> Array:
+    """Kilograms (..., 10) for rest `vertices` (..., V, 3). They sum to the body's mass.
+
+    A branch is closed by a fan to its ring's mean point. Measured about that point the fan has no
+    volume, so it need not be built. A part is its branch less the branches beyond it.
+    """
+    corners, normals = _corners_and_normals(parts, vertices)
+    about_origin = matmul(parts.branch_faces, (corners * normals).sum(-1, keepdims=True))
+    apex_term = matmul(parts.ring_means, vertices) * matmul(parts.branch_faces, normals)
+    branches = (about_origin - apex_term.sum(-1, keepdims=True)) / 6
+    return DENSITY * abs(matmul(_BRANCHES_TO_PARTS, branches)[..., 0])
+
+
+def vertex_areas(parts: Parts, vertices: Array) -> Array:
+    """Square metres (..., V): a third of every face goes to each of its corners."""
+    xp = namespace(vertices, parts.faces)
+    thirds = length(_corners_and_normals(parts, vertices)[1])[..., None] / 6
+    areas = xp.zeros(vertices.shape[:-1], vertices.dtype)
+    if xp is np:
+        corners: Array = (..., parts.faces)
+        np.add.at(areas, corners, thirds)
+        return areas
+    return areas.at[..., parts.faces].add(thirds)
+
+
+def vertex_shares(parts: Parts, vertices: Array) -> Array:
+    """Each vertex's share (..., V) of the mass. Within a part it goes by area, since meshes are
+    dense on the face and hands."""
+    xp = namespace(vertices, parts.faces)
+    areas = vertex_areas(parts, vertices)
+    part_areas = xp.maximum(matmul(areas, parts.part_vertices.T), 1e-12)
+    masses = areas * matmul(part_masses(parts, vertices) / part_areas, parts.part_vertices)
+    return masses / masses.sum(-1, keepdims=True)

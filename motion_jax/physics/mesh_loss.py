@@ -1,0 +1,189 @@
+"""The mesh side of the HUMOS loss, computed without ever building the mesh.
+
+Without pose blend shapes a vertex is x_v = A φ_v, where A (3, 88) holds a frame's joint transforms
+and φ_v is a column of the skinning basis. Every sum over vertices then moves inside:
+
+    centre of mass   Σ w_v x_v            = A m          m = Σ w_v φ_v
+    momentum rate    Σ w_v r_v × r̈_v      = ε : A C Äᵀ   C = Σ w_v (φ_v − m)(φ_v − m)ᵀ
+    pressure moment  Σ q_v x_v            = A Σ q_v φ_v
+
+Only heights are computed per vertex and frame, one clip at a time, and computed again for the
+gradient. Pose blend shapes enter the heights, the centre of mass and the centre of pressure
+exactly. The momentum rate leaves them out; docs/physics.md gives the error.
+"""
+
+import functools
+
+import chex
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax.ad_checkpoint import checkpoint_name
+from jax.sharding import PartitionSpec
+
+from motion_jax.body import layer
+from motion_jax.body.joints import NUM_JOINTS
+from motion_jax.body.layer import BodyModel, ShapedBody
+from motion_jax.geometry.arrays import Array, masked_mean, matmul
+from motion_jax.physics import balance, contact, mass
+from motion_jax.physics.mass import Parts
+from motion_jax.physics.support import SUPPORT_HEIGHT
+
+_ROBUST_SCALE = 30.0  # metres, in the Geman-McClure penalty
+_MIN_LOAD = 1.0  # m/s². Nearer to free fall, the ZMP is noise divided by almost nothing.
+
+
+class ClipPhysics(struct.PyTreeNode):
+    """The few numbers per frame that the losses need, in the world, for B clips of T frames."""
+
+    joints: Array  # (B, T, 22, 3)
+    lowest: Array  # (B, T), the height of the lowest vertex
+    centre: Array  # (B, T, 3), of mass
+    centre_of_pressure: Array  # (B, T, 2)
+    acceleration: Array  # (B, T - 2, 3), of the centre of mass
+    momentum_rate: Array  # (B, T - 2, 3)
+
+
+def clip_physics(
+    model: BodyModel,
+    parts: Parts,
+    betas: Array,
+    gender: Array,
+    world: Array,
+    translation: Array,
+    fps: float,
+) -> ClipPhysics:
+    """Physics of clips with `betas` (B, S), `gender` indices (B,), `world` rotations
+    (B, T, 22, 3, 3) and `translation` (B, T, 3).
+
+    Under `jax.set_mesh` each device handles its own clips, so B must divide over the devices.
+    """
+    chex.assert_shape(world, (len(betas), translation.shape[1], NUM_JOINTS, 3, 3))
+
+    def local_clips(model: BodyModel, parts: Parts, clips: tuple[Array, ...]) -> ClipPhysics:
+        one_clip = jax.checkpoint(
+            functools.partial(_one_clip, fps=fps),
+            prevent_cse=False,  # The map already keeps the two passes apart.
+            policy=jax.checkpoint_policies.save_only_these_names("kept"),
+        )
+        return jax.lax.map(lambda clip: one_clip(model, parts, *clip), clips)
+
+    mesh = jax.sharding.get_abstract_mesh()
+    if not mesh.empty:
+        # A bare map over a sharded axis would gather it, and run every clip on every device.
+        whole, by_clip = PartitionSpec(), PartitionSpec(mesh.axis_names)
+        local_clips = jax.shard_map(
+            local_clips, in_specs=(whole, whole, by_clip), out_specs=by_clip
+        )
+    return local_clips(model, parts, (betas, gender, world, translation))
+
+
+def _keep(array: Array) -> Array:
+    """Saves an array for the gradient: one that is small, and slow to compute again."""
+    return checkpoint_name(array, "kept")
+
+
+def _one_clip(
+    model: BodyModel,
+    parts: Parts,
+    betas: Array,
+    gender: Array,
+    world: Array,
+    translation: Array,
+    *,
+    fps: float,
+) -> ClipPhysics:
+    body = layer.shape_body(model, betas, gender)
+    # All is relative to the pelvis until the end: second differences multiply rounding by fps².
+    pelvis = translation + body.joints[0]
+    transforms = layer.joint_transforms(body, world)
+    offsets = layer.pose_offsets(body, world)
+    shares = _keep(mass.vertex_shares(parts, body.vertices))
+
+    centre = _centre_of_mass(body, shares, world, transforms)
+    heights = layer.skin(body, transforms[:, 2:], offsets)[:, 0] + pelvis[:, 2:]
+    lowest = heights[jnp.arange(len(heights)), _keep(_row_argmin(heights))]
+    forces = balance.pressure(heights) * _keep(mass.vertex_areas(parts, body.vertices))
+    moment, total = _pressure_moment(body, forces, transforms, offsets)
+    return ClipPhysics(
+        joints=layer.pose_joints(body.joints, world, translation),
+        lowest=lowest,
+        centre=pelvis + centre,
+        centre_of_pressure=pelvis[:, :2] + balance.pressed_point(moment, total, lowest, centre),
+        acceleration=sum(balance.acceleration(x, fps, axis=0) for x in (translation, centre)),
+        momentum_rate=_momentum_rate(body, shares, transforms, fps),
+    )
+
+
+def _row_argmin(values: Array, block: int = 128) -> Array:
+    """`values.argmin(1)`, finding the block first: on a CPU min is vectorised and argmin is not."""
+    padded = jnp.pad(values, ((0, 0), (0, -values.shape[1] % block)), constant_values=jnp.inf)
+    blocks = padded.reshape(len(values), -1, block)
+    best = blocks.min(-1).argmin(-1)
+    return best * block + blocks[jnp.arange(len(values)), best].argmin(-1)
+
+
+def _contract(transforms: Array, sums: Array) -> Array:
+    """(T, R): rows of `transforms` (T, R, K, 22) applied to basis sums (T or 1, K, 22)."""
+    return (transforms * sums[:, None]).sum((-2, -1))
+
+
+def _centre_of_mass(body: ShapedBody, shares: Array, world: Array, transforms: Array) -> Array:
+    mean = _keep(matmul(layer.skinning_basis(body), shares))
+    centre = _contract(transforms, mean.reshape(1, 4, NUM_JOINTS))
+    if body.pose_directions is None:
+        return centre
+    directions = body.pose_directions[body.slot].reshape(3 * layer.POSE_FEATURES, -1)
+    table = _keep(matmul(directions, (body.weights * shares).T)).reshape(layer.POSE_FEATURES, -1)
+    shifts = matmul(layer.pose_features(world), table).reshape(-1, 3, NUM_JOINTS)
+    return centre + _contract(transforms[:, :, :3], shifts)
+
+
+def _momentum_rate(body: ShapedBody, shares: Array, transforms: Array, fps: float) -> Array:
+    basis = layer.skinning_basis(body)
+    centred = basis - matmul(basis, shares)[:, None]
+    covariance = _keep(matmul(centred * shares, centred.T))
+    flat = transforms.reshape(len(transforms), 3, -1)
+    arms = matmul(flat[1:-1], covariance)
+    return jnp.cross(arms, balance.acceleration(flat, fps, axis=0), axis=1).sum(-1)
+
+
+def _pressure_moment(
+    body: ShapedBody, forces: Array, transforms: Array, offsets: Array | None
+) -> tuple[Array, Array]:
+    """Σ q_v (x_v, y_v) and Σ q_v, for `forces` q of shape (T, V)."""
+    sums = matmul(forces, layer.skinning_basis(body).T).reshape(-1, 4, NUM_JOINTS)
+    moment = _contract(transforms[:, :2], sums)
+    if offsets is not None:
+        shifts = matmul(forces[:, None] * offsets, body.weights.T)
+        moment += _contract(transforms[:, :2, :3], shifts)
+    return moment, sums[:, 3].sum(-1)  # A vertex's weights sum to 1.
+
+
+def instability(
+    physics: ClipPhysics, valid: Array, variant: balance.ZmpVariant = "correct"
+) -> Array:
+    """Mean of ρ(‖CoP − ZMP‖), nearly its square in m², over frames that the floor supports."""
+    zmp = balance.zero_moment_point(
+        physics.centre[:, 1:-1], physics.acceleration, physics.momentum_rate, variant
+    )
+    squared = ((physics.centre_of_pressure[:, 1:-1] - zmp) ** 2).sum(-1)
+    is_supported = (physics.lowest[:, 1:-1] < SUPPORT_HEIGHT) & (
+        balance.floor_load(physics.acceleration, variant) > _MIN_LOAD
+    )
+    return masked_mean(
+        _ROBUST_SCALE**2 * squared / (squared + _ROBUST_SCALE**2),
+        is_supported & valid[:, :-2] & valid[:, 1:-1] & valid[:, 2:],
+    )
+
+
+def physics_losses(
+    physics: ClipPhysics, valid: Array, variant: balance.ZmpVariant = "correct"
+) -> dict[str, Array]:
+    """HUMOS's four physics terms, unweighted, over the `valid` (B, T) frames of the whole batch."""
+    return {
+        "penetrate": contact.penetration(physics.lowest, valid),
+        "float": contact.floating(physics.lowest, valid),
+        "slide": contact.sliding(physics.joints, valid),
+        "dynamics": instability(physics, valid, variant),
+    }
