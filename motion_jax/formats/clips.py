@@ -1,0 +1,67 @@
+"""Any motion file, as a clip on a given body."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from motion_jax.body.layer import BodyModel
+from motion_jax.body.loading import OPEN, load_body, share_betas
+from motion_jax.body.motion import Motion
+from motion_jax.body.size import FITTED_BETAS
+from motion_jax.files.errors import InputError, warn
+from motion_jax.files.limits import check_fps
+from motion_jax.formats.amass import read_amass
+from motion_jax.formats.bvh import read_bvh
+from motion_jax.formats.fitting import FitOptions, fit_animation
+from motion_jax.physics.contact import grounded
+
+_LICENSED = ("smpl", "smplh", "smplx")
+
+
+def read_motion(
+    path: str | Path,
+    model: BodyModel | None = None,
+    options: FitOptions | None = None,
+    source_fps: float | None = None,
+) -> Motion:
+    """A `.bvh` or an AMASS-style `.npz` file on `model`, which defaults to `load_body()`.
+
+    `options` steer the fit of a BVH skeleton. `source_fps` replaces a missing or wrong frame rate.
+    """
+    path, model = Path(path), model or load_body()
+    if source_fps is not None:
+        check_fps(source_fps, "--source-fps")
+    if path.suffix.lower() == ".npz":
+        return _on_body(read_amass(path, source_fps), model, path)
+    if path.suffix.lower() != ".bvh":
+        raise InputError(f"{path} is neither .bvh nor .npz. Export the motion as one of those.")
+    animation = read_bvh(path, source_fps)
+    try:
+        return fit_animation(animation, model, options)
+    except InputError as error:
+        raise InputError(f"{path}: {error}", error.reason) from None
+
+
+def _on_body(motion: Motion, model: BodyModel, path: Path) -> Motion:
+    if model.name == OPEN and motion.body in _LICENSED:
+        warn(
+            f"The motion is for the {motion.body} body, whose betas mean nothing on the open one. "
+            "Its poses go onto the mean open body, regrounded. Pass --body to use the real shape."
+        )
+        return grounded(dataclasses.replace(motion, betas=np.zeros(FITTED_BETAS), body=OPEN), model)
+    if not share_betas(motion.body, model.name):
+        raise InputError(
+            f"{path} is for the {motion.body} body, and its betas mean nothing on the {model.name} "
+            "body. Pass --body with its own body; `convert --to-body` then refits it to another.",
+            f"made for the {motion.body} body",
+        )
+    if motion.gender not in model.genders:
+        raise InputError(
+            f"{path} is for a {motion.gender} body, and no such file was loaded. "
+            "Give --body the folder that holds every gender's file.",
+            f"no {motion.gender} body file",
+        )
+    if motion.betas[model.num_betas :].any():
+        warn(f"The body has {model.num_betas} shape coefficients, so later betas are dropped.")
+    return dataclasses.replace(motion, betas=motion.betas[: model.num_betas], body=model.name)

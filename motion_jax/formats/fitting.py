@@ -1,0 +1,191 @@
+"""Puts the animation of any human skeleton onto the body."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+
+from motion_jax.body import layer
+from motion_jax.body.joints import JOINT, JOINT_NAMES, NUM_JOINTS, PARENTS, SIDES
+from motion_jax.body.layer import BodyModel
+from motion_jax.body.motion import Motion
+from motion_jax.body.size import height_and_mass
+from motion_jax.files.errors import InputError, warn
+from motion_jax.formats import rest_pose, shape_fit, staging
+from motion_jax.formats.body_skeleton import CENTIMETRE, is_body_skeleton, to_animation
+from motion_jax.formats.joint_matching import ARM, LEG, Matches, match_joints
+from motion_jax.formats.staging import AXES, leg_length, midpoint
+from motion_jax.geometry.arrays import length
+from motion_jax.geometry.rotations import angle_between, invert, rotate, slerp, swing
+from motion_jax.geometry.skeleton import Animation
+from motion_jax.physics.contact import floor_height, grounded
+
+# The bones that are made to point exactly as the source's. The rest keep the body's own rest
+# angles, since rigs agree on where a limb is and not on where a collar or a vertebra is.
+_AIMED = [
+    (f"{side}_{limb[bone]}", f"{side}_{limb[bone + 1]}")
+    for side in SIDES
+    for limb in (LEG, ARM)
+    for bone in (0, 1)
+] + [("neck", "head")]
+
+
+@dataclasses.dataclass(frozen=True)
+class FitOptions:
+    """Each is worked out from the file unless it is given."""
+
+    gender: str | None = None  # neutral by default
+    mapping: Mapping[str, str] | None = None  # body joint to skeleton joint, whole or in part
+    unit: float | None = None  # metres per unit of the file
+    up: str | None = None  # "y", "z", "-y" and so on
+
+    def __post_init__(self) -> None:
+        if self.unit is not None and not 0 < self.unit < np.inf:
+            raise InputError(f"The unit is {self.unit}. Give the metres in one unit, such as 0.01.")
+        if self.up is not None and self.up not in AXES:
+            raise InputError(f"The up axis is '{self.up}'. Give one of {', '.join(AXES)}.")
+
+
+def fit_animation(
+    animation: Animation, model: BodyModel, options: FitOptions | None = None
+) -> Motion:
+    """The animation on a body of its proportions, upright and on the floor.
+
+    It keeps the rate and every frame but a leading calibration pose.
+    """
+    options = options or FitOptions()
+    gender = options.gender or (model.genders[0] if len(model.genders) == 1 else "neutral")
+    if is_body_skeleton(animation.skeleton) and not options.mapping:
+        return _read_back(animation, model, gender, options)
+
+    matches = match_joints(animation, options.mapping)
+    held = staging.calibration_frames(animation, matches)
+    poses = [animation.zero_pose(), animation[:1]] if held else [animation.zero_pose()]
+    reference = next((p for p in poses if rest_pose.standing_axis(p, matches) is not None), None)
+    animation = animation[held:] if held else animation
+    if options.up:
+        up = AXES[options.up]
+    else:
+        expected = rest_pose.standing_axis(reference, matches) if reference else None
+        up = staging.up_axis(animation, matches, AXES["y"] if expected is None else expected)
+    is_captured = reference is None
+    reference = reference or rest_pose.plainest_frame(animation, matches, up)
+
+    unit = _unit(animation, matches, model, gender, options)
+    betas = shape_fit.fit_proportions(model, gender, unit * reference.positions[0], matches)
+    rest = layer.rest_joints(model, betas, gender)
+    at_rest = rest_pose.rest_rotations(animation, matches, reference, is_captured, rest, up)
+    poses_and_path = _transfer(animation, matches, at_rest, rest, up, aim=True)
+    return grounded(Motion(*poses_and_path, animation.fps, betas, gender, model.name), model)
+
+
+def refit(
+    motion: Motion, source: BodyModel, target: BodyModel, gender: str | None = None
+) -> Motion:
+    """The clip on another body model, with the same height, mass, limb directions and floor."""
+    gender = gender or (target.genders[0] if len(target.genders) == 1 else motion.gender)
+    joints = motion.shaped(source).joints
+    size = height_and_mass(source, motion.betas, motion.gender)
+    betas = shape_fit.fit_proportions(target, gender, joints, JOINT, size)
+    rest = layer.rest_joints(target, betas, gender)
+    at_rest = dict.fromkeys(JOINT, np.eye(3))
+    poses, path = _transfer(to_animation(motion, source), JOINT, at_rest, rest, AXES["y"], aim=True)
+    poses = np.concatenate([poses, motion.poses[:, NUM_JOINTS:]], axis=1)
+    fitted = grounded(Motion(poses, path, motion.fps, betas, gender, target.name), target)
+    return fitted.raised(floor_height(motion, source))
+
+
+def _read_back(animation: Animation, model: BodyModel, gender: str, options: FitOptions) -> Motion:
+    """A file that `to_animation` wrote needs no guesses: its rotations are the body's."""
+    matches = {joint: animation.skeleton.names.index(joint) for joint in JOINT_NAMES}
+    points = (options.unit or CENTIMETRE) * animation.zero_pose().positions[0]
+    betas = shape_fit.fit_joints(model, gender, points, matches)
+    rest = layer.rest_joints(model, betas, gender)
+    at_rest, up = dict.fromkeys(JOINT, np.eye(3)), AXES[options.up or "y"]
+    poses_and_path = _transfer(animation, matches, at_rest, rest, up, aim=False)
+    return Motion(*poses_and_path, animation.fps, betas, gender, model.name)
+
+
+def _unit(
+    animation: Animation, matches: Matches, model: BodyModel, gender: str, options: FitOptions
+) -> float:
+    leg = leg_length(animation.positions, matches)
+    unit = options.unit or staging.metres_per_unit(leg)
+    if unit is None:
+        warn(
+            "A skeleton is an adult's size in no common unit, so it is scaled to the mean body. "
+            "Pass --unit to say otherwise."
+        )
+        return leg_length(layer.rest_joints(model, np.zeros(1), gender), JOINT) / leg
+    if not 0.3 < unit * leg < 1.5:
+        raise InputError(
+            f"a unit of {unit:g} m makes the legs {unit * leg:.3g} m long. Check --unit."
+        )
+    return unit
+
+
+def _transfer(
+    animation: Animation,
+    matches: Matches,
+    at_rest: Mapping[str, np.ndarray],
+    rest: np.ndarray,
+    up: np.ndarray,
+    aim: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Poses and translation for a body with the `rest` joints, in the Z-up world."""
+    to_world = staging.to_z_up(up)
+    points = animation.positions @ to_world.T
+    turned = {
+        j: to_world @ animation.world_rotations[:, matches[j]] @ at_rest[j].T for j in matches
+    }
+    world = _fill_missing(turned)
+    if aim:
+        _loosen_collars(world, rest)
+        _aim_bones(world, points, matches, rest)
+    # The hips are the one landmark that all rigs share; a root may be anywhere.
+    hips = midpoint(points, matches, "hip") * leg_length(rest, JOINT) / leg_length(points, matches)
+    pelvis = hips - rotate(world[:, 0], midpoint(rest, JOINT, "hip") - rest[0])
+    return layer.local_poses(world), pelvis - rest[0]
+
+
+def _fill_missing(turned: dict[str, np.ndarray]) -> np.ndarray:
+    """(T, 22, 3, 3). A missing spine joint bends halfway, and any other follows its parent."""
+    turned = {"spine3": turned["pelvis"]} | turned
+    turned.setdefault("spine1", slerp(turned["pelvis"], turned["spine3"], 0.5))
+    turned.setdefault("spine2", slerp(turned["spine1"], turned["spine3"], 0.5))
+    for joint, parent in zip(JOINT_NAMES[1:], PARENTS[1:], strict=True):
+        turned.setdefault(joint, turned[JOINT_NAMES[parent]])
+    return np.stack([turned[joint] for joint in JOINT_NAMES], axis=1)
+
+
+def _loosen_collars(world: np.ndarray, rest: np.ndarray) -> None:
+    """Lets a collar that the source never moves follow its arm a little, in place.
+
+    The T-pose lifts the collars by some 15°, so with the arms down a rigid one would shrug.
+    """
+    chest = world[:, JOINT["spine3"]]
+    for side in SIDES:
+        collar, shoulder, elbow = (JOINT[f"{side}_{j}"] for j in ("collar", "shoulder", "elbow"))
+        local = invert(chest) @ world[:, collar]
+        if angle_between(local, local[0]).max() < np.radians(0.5):
+            arm = rest[elbow] - rest[shoulder]
+            follow = swing(rotate(world[:, collar], arm), rotate(world[:, shoulder], arm))
+            world[:, collar] = slerp(np.eye(3), follow, 1 / 6) @ world[:, collar]
+
+
+def _aim_bones(world: np.ndarray, points: np.ndarray, matches: Matches, rest: np.ndarray) -> None:
+    """Turns `world` in place, so that trunk, neck and limbs point as they do in `points`."""
+
+    def trunk(joints: np.ndarray, matches: Matches) -> np.ndarray:
+        return midpoint(joints, matches, "shoulder") - midpoint(joints, matches, "hip")
+
+    upper_body = [JOINT[j] for j in ("spine1", "spine2", "spine3", "left_collar", "right_collar")]
+    for _ in range(2):  # The spine bends above the hips, so one turn falls a little short.
+        ours = trunk(layer.pose_joints(rest, world, np.zeros((len(world), 3))), JOINT)
+        world[:, upper_body] = swing(ours, trunk(points, matches))[:, None] @ world[:, upper_body]
+    for joint, child in _AIMED:
+        if joint in matches and child in matches:
+            wanted = points[:, matches[child]] - points[:, matches[joint]]
+            if length(wanted).min() > 0:
+                ours = rotate(world[:, JOINT[joint]], rest[JOINT[child]] - rest[JOINT[joint]])
+                world[:, JOINT[joint]] = swing(ours, wanted) @ world[:, JOINT[joint]]
