@@ -1,0 +1,23 @@
+"""Which examples make up a batch: a pure function of seed and step, with no iterator to save."""
+
+import functools
+
+import numpy as np
+
+
+def batch_indices(count: int, batch_size: int, seed: int, step: int) -> np.ndarray:
+    """The `batch_size` indices below `count` for a step. Each epoch is a fresh shuffle of all."""
+    epochs, places = np.divmod(step * batch_size + np.arange(batch_size), count)
+    return np.array(
+        [_shuffle(count, seed, epoch)[place] for epoch, place in zip(epochs, places, strict=True)]
+    )
+
+
+def step_generator(seed: int, step: int) -> np.random.Generator:
+    """Randomness for one step's crops and augmentation."""
+    return np.random.default_rng([seed, 1, step])
+
+
+@functools.lru_cache(maxsize=4)
+def _shuffle(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, 0, epoch]).permutation(count)

@@ -1,0 +1,33 @@
+"""Train, validation and test splits that keep each group, such as a subject, on one side."""
+
+import hashlib
+from collections.abc import Collection
+
+from motion_jax.files.errors import InputError
+
+SPLITS = ("train", "val", "test")
+_HELD_OUT_SHARE = 0.1
+
+
+def split_groups(
+    groups: Collection[str], val: Collection[str] | None = None, test: Collection[str] | None = None
+) -> dict[str, str]:
+    """Each group's split. Unless they are named, a tenth go to validation and a tenth to test.
+
+    The choice follows a hash of the name, so it does not depend on the order of files. Training
+    is served first: two groups leave test empty, and one leaves validation empty too.
+    """
+    split_of: dict[str, str] = {}
+    for split, named in (("val", val), ("test", test)):
+        for group in named or ():
+            if group not in groups:
+                known = ", ".join(sorted(groups)[:50])
+                raise InputError(f"No usable take belongs to '{group}'. Choose among {known}.")
+            if split_of.setdefault(group, split) != split:
+                raise InputError(f"'{group}' is named for both validation and test. Choose one.")
+    rest = sorted(set(groups) - set(split_of), key=lambda g: hashlib.sha256(g.encode()).digest())
+    for split, named in (("val", val), ("test", test)):
+        if named is None:
+            for _ in range(min(max(round(_HELD_OUT_SHARE * len(groups)), 1), len(rest) - 1)):
+                split_of[rest.pop()] = split
+    return split_of | dict.fromkeys(rest, "train")

@@ -1,0 +1,142 @@
+"""Datasets as TFDS directories in ArrayRecord format, written and read without TensorFlow."""
+
+import contextlib
+import dataclasses
+import hashlib
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from motion_jax.files.atomic import atomic_folder, write_json
+from motion_jax.files.errors import InputError
+from motion_jax.files.text import check_format_version, read_json
+from motion_jax.version import __version__
+
+FORMAT_VERSION = 1
+MANIFEST = "motion_jax.json"
+
+Example = dict[str, Any]
+# Per field, `str`, or an array's (dtype, shape). None in a shape is a length that varies.
+Fields = Mapping[str, type[str] | tuple[type[np.generic], tuple[int | None, ...]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    path: Path
+    manifest: dict[str, Any]
+
+    def read(self, split: str) -> list[Example]:
+        """A whole split, decoded into memory: decoding per batch would starve an accelerator."""
+        if not self.manifest["examples"].get(split):
+            return []
+        import tensorflow_datasets as tfds
+
+        try:
+            source = tfds.builder_from_directory(self.path).as_data_source(split=split)
+            records = list(source)
+        except (OSError, RuntimeError, ValueError) as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"{self.path} is damaged ({cause}). Prepare it again.") from None
+        return [
+            {key: value.decode() if isinstance(value, bytes) else value for key, value in r.items()}
+            for r in records
+        ]
+
+
+def open_dataset(path: str | Path, kind: str) -> Dataset:
+    path = Path(path).expanduser()
+    if not (path / MANIFEST).is_file():
+        raise InputError(f"{path} is no prepared dataset. Make one with `motion-jax prepare`.")
+    manifest = read_json(path / MANIFEST)
+    check_format_version(manifest.get("format_version"), FORMAT_VERSION, path / MANIFEST)
+    if manifest.get("kind") != kind:
+        raise InputError(f"{path} holds {manifest.get('kind')} data, and this model needs {kind}.")
+    return Dataset(path, manifest)
+
+
+def check_destination(path: Path) -> None:
+    """A dataset replaces an earlier dataset, and nothing else."""
+    if not path.exists():
+        return
+    ours = (MANIFEST, "dataset_info.json", "features.json")
+    if not path.is_dir() or not all(
+        (path / MANIFEST).exists() and (file.name in ours or ".array_record-" in file.name)
+        for file in path.iterdir()
+    ):
+        raise InputError(f"{path} holds something other than a dataset. Choose another --out.")
+
+
+def fingerprint(splits: Mapping[str, Sequence[Example]]) -> str:
+    """A hash of the content, which stays the same when a dataset is moved or prepared again."""
+    digest = hashlib.sha256()
+    for split, examples in sorted(splits.items()):
+        for example in examples:
+            for key, value in sorted(example.items()):
+                digest.update(json.dumps([split, key]).encode() + np.asarray(value).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def write_dataset(
+    path: Path,
+    kind: str,
+    fields: Fields,
+    splits: Mapping[str, Sequence[Example]],
+    notes: Mapping[str, Any],
+) -> Dataset:
+    """Writes all of it or nothing. `notes` go into the manifest."""
+    check_destination(path)
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "kind": kind,
+        "motion_jax": __version__,
+        "fingerprint": fingerprint(splits),
+        "examples": {split: len(examples) for split, examples in splits.items()},
+        **notes,
+    }
+    with atomic_folder(path) as draft:
+        _build(draft.parent / "tfds", kind, fields, splits).rename(draft)
+        write_json(draft / MANIFEST, manifest)
+    return Dataset(path, manifest)
+
+
+def _build(root: Path, kind: str, fields: Fields, splits: Mapping[str, Sequence[Example]]) -> Path:
+    import tensorflow_datasets as tfds
+
+    features = {
+        key: tfds.features.Tensor(dtype=field[0], shape=field[1], encoding="bytes")
+        if isinstance(field, tuple)
+        else tfds.features.Text()
+        for key, field in fields.items()
+    }
+
+    with tfds.core.registered.skip_registration():
+
+        class Builder(tfds.core.GeneratorBasedBuilder):
+            name = kind
+            code_path = None  # Else TFDS looks beside this file for download checksums.
+            VERSION = tfds.core.Version(f"{FORMAT_VERSION}.0.0")
+
+            def _info(self) -> Any:
+                return tfds.core.DatasetInfo(
+                    builder=self,
+                    features=tfds.features.FeaturesDict(features),
+                    disable_shuffling=True,
+                )
+
+            def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+                return {s: self._generate_examples(rows) for s, rows in splits.items() if rows}
+
+            def _generate_examples(self, examples: Sequence[Example]) -> Iterator[Any]:
+                yield from enumerate(examples)
+
+    builder = Builder(data_dir=root, file_format="array_record")
+    tfds.disable_progress_bar()
+    with contextlib.redirect_stdout(io.StringIO()):  # TFDS announces a download that is none.
+        builder.download_and_prepare(
+            download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+        )
+    return Path(builder.data_dir)

@@ -1,0 +1,71 @@
+"""Reads folders and archives of motion files, and counts what it has to skip."""
+
+import collections
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from tqdm.auto import tqdm
+
+from motion_jax.files.errors import InputError
+from motion_jax.files.folders import find_files, unpacked
+
+Result = TypeVar("Result")
+
+
+@dataclasses.dataclass(frozen=True)
+class Take:
+    path: Path
+    name: str  # the path below the folder or archive that it was found in
+
+
+class Skipped:
+    """Files or segments that were left out, by reason."""
+
+    def __init__(self) -> None:
+        self.messages: dict[str, list[str]] = collections.defaultdict(list)
+
+    def add(self, reason: str, message: str) -> None:
+        self.messages[reason].append(message)
+
+    def counts(self) -> dict[str, int]:
+        return {reason: len(messages) for reason, messages in sorted(self.messages.items())}
+
+    def summary(self) -> str:
+        return "\n".join(
+            f"Skipped {len(messages)} ({reason}), such as {messages[0]}"
+            for reason, messages in sorted(self.messages.items())
+        )
+
+
+@contextlib.contextmanager
+def found_takes(sources: Sequence[str | Path], suffix: str) -> Iterator[list[Take]]:
+    """Yields each file with `suffix` in `sources`, once. Archives stay unpacked for the block."""
+    with contextlib.ExitStack() as stack:
+        takes: dict[Path, Take] = {}
+        for source in dict.fromkeys(Path(source).expanduser().absolute() for source in sources):
+            root = stack.enter_context(unpacked(source))
+            paths = find_files(root, [suffix])
+            if not paths:
+                raise InputError(f"{source} holds no {suffix} file. Check the path and the kind.")
+            for path in paths:
+                name = path.relative_to(root).as_posix() if root.is_dir() else path.name
+                takes.setdefault(path.resolve(), Take(path, name))
+        yield list(takes.values())
+
+
+def read_each(
+    takes: Sequence[Take], read: Callable[[Take], Result], skipped: Skipped
+) -> Iterator[tuple[Take, Result]]:
+    """Applies `read` under a progress bar. A take that it refuses is counted, not fatal."""
+    for take in tqdm(takes, desc="Reading", unit="file"):
+        try:
+            result = read(take)
+        except (InputError, OSError) as error:
+            message = str(error).replace(str(take.path), take.name)
+            named = message if take.name in message else f"{take.name}: {message}"
+            skipped.add(getattr(error, "reason", "unreadable"), named)
+        else:
+            yield take, result

@@ -1,0 +1,111 @@
+"""Orbax checkpoints, saved in the background. The only module that imports Orbax."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import jax
+from orbax.checkpoint import v1 as ocp
+
+from motion_jax.files.errors import InputError
+from motion_jax.training.step import State, inference_variables
+from motion_jax.training.task import Variables
+
+FOLDER = "checkpoints"
+Which = Literal["best", "latest"]
+
+# Orbax warns of its own internals through absl on every start. Its failures are exceptions.
+logging.getLogger("absl").setLevel(logging.ERROR)
+
+
+class Checkpoints:
+    """The latest checkpoint of a run, and the best of its current stage.
+
+    Each checkpoint records which step was best when it was saved, so the two cannot disagree after
+    a kill. Losses of different stages do not compare, so a new stage starts the contest afresh.
+    """
+
+    def __init__(self, workdir: Path) -> None:
+        self._saver = ocp.training.Checkpointer(
+            (workdir / FOLDER).absolute(), preservation_policy=self, cleanup_tmp_directories=True
+        )
+        steps = saved_steps(workdir)
+        self.workdir, self.latest = workdir, steps[-1] if steps else None
+        self.best = _best(workdir, steps[-1]) if steps else None
+
+    def should_preserve(self, checkpoints: Sequence[Any], *, context: Any) -> list[bool]:
+        """Orbax asks this, and deletes the rest only once the new checkpoint is whole."""
+        kept = {self.latest, self.best and self.best["step"]}
+        return [checkpoint.step in kept for checkpoint in checkpoints]
+
+    def save(self, step: int, state: State, stage: str, val_loss: float | None) -> None:
+        """Returns once the state is copied, so that the next step may donate it."""
+        self._saver.wait()
+        best = self.best
+        if val_loss is None or not best or best["stage"] != stage or val_loss < best["val_loss"]:
+            self.best = {"step": step, "stage": stage, "val_loss": val_loss}
+        self.latest = step
+        items = {name: tree for name, tree in state.items() if jax.tree.leaves(tree)}
+        self._saver.save_checkpointables_async(
+            step, items, force=True, custom_metadata={"best": self.best}
+        )
+
+    def restore(self, abstract: State) -> State:
+        """The latest state, laid out as `abstract`, whose leaves carry shardings."""
+        wanted = {name: tree for name, tree in abstract.items() if jax.tree.leaves(tree)}
+        return abstract | _load(_path(self.workdir, self.latest), wanted)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._saver.close()  # Waits for a save in progress, on an error too.
+
+
+def saved_steps(workdir: Path) -> list[int]:
+    """A checkpoint has a longer name until it is whole."""
+    return sorted(int(path.name) for path in (workdir / FOLDER).glob("*") if path.name.isdigit())
+
+
+def load_variables(workdir: Path, which: Which = "best") -> Variables:
+    """A run's variables for inference, on one device, however many it was trained on."""
+    steps = saved_steps(workdir)
+    if not steps:
+        raise InputError(f"{workdir} has no checkpoint. Give the folder of a run that saved one.")
+    path = _path(workdir, steps[-1] if which == "latest" else _best(workdir, steps[-1])["step"])
+    stored, device = _metadata(path).metadata, jax.sharding.SingleDeviceSharding(jax.devices()[0])
+    abstract = jax.tree.map(
+        lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=device),
+        {name: stored[name] for name in ("variables", "ema") if name in stored},
+    )
+    items = _load(path, abstract)
+    state = State(variables=items["variables"], optimizer=None, ema=items.get("ema"))
+    return jax.device_get(inference_variables(state))
+
+
+def _path(workdir: Path, step: int | None) -> Path:
+    return (workdir / FOLDER / str(step)).absolute()
+
+
+def _best(workdir: Path, step: int) -> dict[str, Any]:
+    return _metadata(_path(workdir, step)).custom_metadata["best"]
+
+
+def _metadata(path: Path) -> Any:
+    try:
+        return ocp.checkpointables_metadata(path)
+    except Exception as error:  # Orbax and TensorStore share no error class.
+        raise _damaged(path, error) from error
+
+
+def _load(path: Path, abstract: dict[str, Any]) -> Any:
+    try:
+        return ocp.load_checkpointables(path, abstract)
+    except Exception as error:
+        raise _damaged(path, error) from error
+
+
+def _damaged(path: Path, error: Exception) -> InputError:
+    cause = str(error).strip().partition("\n")[0][:200]
+    return InputError(f"{path} cannot be read ({cause}). Restore it, or move it away.")

@@ -1,0 +1,103 @@
+"""A run's folder: its lock, its config, and the record of what it was trained on."""
+
+import contextlib
+import fcntl
+import itertools
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from motion_jax.files.atomic import write_json
+from motion_jax.files.errors import InputError
+from motion_jax.files.text import check_format_version, read_json
+from motion_jax.training import checkpoints, metric_log
+from motion_jax.training.config import flatten
+from motion_jax.training.task import Task
+from motion_jax.version import __version__
+
+FORMAT_VERSION = 1
+CONFIG, RECORD = "config.json", "run.json"
+
+# Keys that may change on resuming. Data and body may move: their content is checked instead.
+_FREE_KEYS = {"steps", "log_every", "checkpoint_every", "data", "body", "network.remat"}
+
+
+def read_run(workdir: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The run's config, and its record: versions, dataset, body and the stages' first steps."""
+    if not (workdir / RECORD).is_file():
+        raise InputError(f"{workdir} is no training run. Give a --workdir of `motion-jax train`.")
+    record = read_json(workdir / RECORD)
+    check_format_version(record.get("format_version"), FORMAT_VERSION, workdir / RECORD)
+    return read_json(workdir / CONFIG), record
+
+
+def check_config(workdir: Path, config: Mapping[str, Any]) -> None:
+    """Refuses a config that is out of range, or that conflicts with the run in `workdir`."""
+    least = {"steps": 1, "batch_size": 1, "log_every": 1, "checkpoint_every": 1, "seed": 0}
+    for key, minimum in least.items():
+        if not isinstance(config.get(key), int) or not minimum <= config[key] < 2**31:
+            raise InputError(
+                f"The config key '{key}' is {config.get(key)}. "
+                f"Give a whole number from {minimum} to {2**31 - 1:,}."
+            )
+    done = checkpoints.saved_steps(workdir)
+    if not done:  # Without a checkpoint there is nothing to conflict with, and the run restarts.
+        if not (workdir / RECORD).exists() and any(
+            (workdir / name).exists() for name in (CONFIG, metric_log.FILE)
+        ):
+            raise InputError(f"{workdir} holds another program's files. Choose another --workdir.")
+        return
+    before, now = flatten(read_run(workdir)[0]), flatten(json.loads(json.dumps(config)))
+    # A key that the run lacks was added by a later version, and has its default.
+    changes = [
+        f"{key} is {value!r} there and {now.get(key)!r} here"
+        for key, value in before.items()
+        if key not in _FREE_KEYS and now.get(key) != value
+    ]
+    if config["steps"] < done[-1]:
+        changes.append(f"it has done {done[-1]} steps and steps is {config['steps']} here")
+    if changes:
+        raise _conflict(workdir, "; ".join(changes))
+
+
+def _conflict(workdir: Path, fault: str) -> InputError:
+    return InputError(
+        f"The config conflicts with the run in {workdir}: {fault}. Restore that to resume, or "
+        f"choose a new --workdir, with --config.init_from={workdir} to start from its weights."
+    )
+
+
+@contextlib.contextmanager
+def locked(workdir: Path) -> Iterator[None]:
+    """Keeps a second launch out. The kernel holds the lock, so it dies with the process."""
+    workdir.mkdir(parents=True, exist_ok=True)
+    with (workdir / ".lock").open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"Another process is training in {workdir}. Stop it, or choose another --workdir."
+            ) from None
+        yield
+
+
+def begin(workdir: Path, config: Mapping[str, Any], task: Task) -> list[int]:
+    """Records a new or resumed run. Returns the steps done before each stage, then the total."""
+    check_config(workdir, config)
+    done = max(checkpoints.saved_steps(workdir), default=0)
+    shares = itertools.accumulate(stage.fraction for stage in task.stages[:-1])
+    starts = [0, *(round(share * config["steps"]) for share in shares)]
+    if done:
+        record = read_run(workdir)[1]
+        for key, value in task.provenance.items():
+            if record.get(key) != value:
+                raise _conflict(workdir, f"the {key} is not the one that it was trained on")
+        # Raising `steps` must not send a run back to a stage that it has left.
+        pairs = zip(record["stage_starts"], starts, strict=True)
+        starts = [old if old < done else max(new, done) for old, new in pairs]
+    versions = {"format_version": FORMAT_VERSION, "motion_jax": __version__}
+    write_json(workdir / RECORD, {**versions, **task.provenance, "stage_starts": starts})
+    write_json(workdir / CONFIG, config)
+    metric_log.rewind(workdir, done)
+    return [*starts, config["steps"]]

@@ -1,0 +1,63 @@
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from motion_jax import InputError
+from motion_jax.data import batch_indices, store
+from motion_jax.data.splits import split_groups
+
+FIELDS = {"x": (np.float32, (None, 3)), "name": str}
+ROWS = [{"x": np.full((n, 3), 1 / 3, np.float32), "name": f"tåke {n}"} for n in (5, 2, 9)]
+
+
+def test_each_epoch_is_a_new_shuffle_of_everything():
+    stream = np.concatenate([batch_indices(10, 4, 7, step) for step in range(5)])
+    assert sorted(stream[:10]) == sorted(stream[10:]) == list(range(10))
+    assert list(stream[:10]) != list(stream[10:])
+    assert_array_equal(batch_indices(10, 4, 7, 2), stream[8:12])
+    assert list(batch_indices(10, 10, 8, 0)) != list(stream[:10])
+
+
+@pytest.mark.parametrize(
+    ("count", "sizes"), [(1, [1, 0, 0]), (2, [1, 1, 0]), (3, [1, 1, 1]), (30, [24, 3, 3])]
+)
+def test_a_tenth_of_the_groups_is_held_out_twice_whatever_their_order(count, sizes):
+    groups = [f"s{number}" for number in range(count)]
+    split_of = split_groups(groups)
+    assert [list(split_of.values()).count(split) for split in ("train", "val", "test")] == sizes
+    assert split_groups(groups[::-1]) == split_of
+
+
+def test_held_out_groups_can_be_named():
+    assert split_groups("abc", val=[], test="b") == {"a": "train", "b": "test", "c": "train"}
+    with pytest.raises(InputError, match="Choose among a, b, c"):
+        split_groups("abc", test="z")
+
+
+def test_a_dataset_reads_back_exactly_and_plain_tfds_opens_it(tmp_path):
+    import tensorflow_datasets as tfds
+
+    first = store.write_dataset(tmp_path / "d", "toy", FIELDS, {"train": ROWS[:1]}, {})
+    store.write_dataset(tmp_path / "d", "toy", FIELDS, {"train": ROWS, "val": []}, {"note": 1})
+    dataset = store.open_dataset((tmp_path / "d").rename(tmp_path / "moved"), "toy")
+    np.testing.assert_equal(dataset.read("train"), ROWS)
+    assert dataset.read("val") == []
+    assert dataset.manifest["fingerprint"] != first.manifest["fingerprint"]
+    assert len(tfds.builder_from_directory(dataset.path).as_data_source(split="train")) == 3
+    assert [path.name for path in tmp_path.iterdir()] == ["moved"]
+
+    next(dataset.path.glob("*array_record*")).write_bytes(b"cut")
+    with pytest.raises(InputError, match="damaged"):
+        dataset.read("train")
+    (dataset.path / store.MANIFEST).write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(InputError, match="Upgrade"):
+        store.open_dataset(dataset.path, "toy")
+
+
+def test_a_dataset_never_replaces_other_files(tmp_path):
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(InputError, match="other than a dataset"):
+        store.write_dataset(tmp_path, "toy", FIELDS, {"train": ROWS}, {})
+    assert (tmp_path / "thesis.tex").exists()

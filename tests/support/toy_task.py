@@ -1,0 +1,49 @@
+"""A two-stage regression that compiles in a moment, for testing the loop by itself."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from motion_jax.data.order import batch_indices
+from motion_jax.geometry.arrays import masked_mean
+from motion_jax.training.task import Loss, Stage, Task, row_keys
+
+X = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
+Y = X @ np.array([1, -2, 3], np.float32) + 0.5
+
+
+def toy_config(**overrides):
+    config = {"steps": 8, "batch_size": 6, "seed": 0, "log_every": 1, "checkpoint_every": 4}
+    return config | {"init_from": "", "rate": 0.1} | overrides
+
+
+def loss(variables, batch, key, training):
+    params = variables["params"]
+    noise = jax.vmap(jax.random.normal)(row_keys(key, len(batch["y"]))) * (0.1 if training else 0)
+    errors = batch["x"] @ params["weights"] + params["bias"] + noise - batch["y"]
+    terms = {
+        "fit": masked_mean(errors**2, batch["present"]),
+        "size": (params["weights"] ** 2).sum(),
+    }
+    seen = {"counters": {"seen": variables["counters"]["seen"] + batch["present"].sum()}}
+    return Loss(terms["fit"] + 1e-3 * terms["size"], terms, seen)
+
+
+def toy_task(config, poison_step=None, val_sign=1, second_trains=lambda path: True, **fields):
+    def init(key):
+        params = {"weights": 0.1 * jax.random.normal(key, (3,)), "bias": jnp.zeros(())}
+        return {"params": params, "counters": {"seen": jnp.zeros((), jnp.int32)}}
+
+    def batch(step):
+        rows = batch_indices(40, config["batch_size"], config["seed"], step)
+        return {"x": X[rows], "y": Y[rows] * np.float32(np.nan if step == poison_step else 1)}
+
+    def validation():
+        return [{"x": X[rows], "y": val_sign * Y[rows]} for rows in (slice(40, 47), slice(47, 50))]
+
+    stages = [
+        Stage("first", 0.5, loss, batch, validation),
+        Stage("second", 0.5, loss, batch, validation, second_trains),
+    ]
+    return Task(init, optax.adamw(config["rate"], weight_decay=0.1), stages, **fields)

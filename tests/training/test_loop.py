@@ -1,0 +1,119 @@
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+
+from motion_jax import InputError
+from motion_jax.training import run, train_task
+from motion_jax.training.checkpoints import load_variables, saved_steps
+from motion_jax.training.devices import make_mesh
+from motion_jax.training.metric_log import read_metrics
+from tests.support.toy_task import X, Y, toy_config, toy_task
+
+
+def train(workdir, devices=4, task=None, **overrides):
+    config = toy_config(**overrides)
+    task = toy_task(config, **task or {})
+    return jax.device_get(train_task(task, config, workdir, make_mesh(devices)))
+
+
+def column(workdir, key):
+    return [row[key] for row in read_metrics(workdir) if key in row]
+
+
+def files(workdir):
+    return {path: path.read_bytes() for path in workdir.rglob("*") if path.is_file()}
+
+
+def test_a_run_learns_logs_and_validates_each_example_once(tmp_path):
+    variables = train(tmp_path, steps=45, log_every=10, checkpoint_every=20)
+    assert column(tmp_path, "step") == [10, 20, 30, 40, 45]
+    assert column(tmp_path, "stage") == ["first"] * 2 + ["second"] * 3
+    assert column(tmp_path, "loss")[-1] < column(tmp_path, "loss")[0] / 5
+    assert min(column(tmp_path, "examples_per_second")) > 0
+    assert variables["counters"]["seen"] == 45 * 6
+    errors = X[40:] @ variables["params"]["weights"] + variables["params"]["bias"] - Y[40:]
+    assert column(tmp_path, "val_fit")[2] == pytest.approx((errors**2).mean(), rel=1e-4)
+
+
+def test_one_device_and_four_agree_on_a_batch_of_six(tmp_path):
+    for devices in (1, 4):
+        train(tmp_path / str(devices), devices)
+    for key in ("loss", "val_loss"):
+        assert_allclose(column(tmp_path / "1", key), column(tmp_path / "4", key), rtol=1e-5)
+
+
+def test_a_nan_names_its_term_and_the_run_resumes_to_the_same_bits(tmp_path):
+    with pytest.raises(InputError, match=r"Step 7 is not finite: fit = nan\. .* step 4 is intact"):
+        train(tmp_path / "a", task={"poison_step": 6})
+    assert saved_steps(tmp_path / "a") == [4]
+    with (tmp_path / "a/metrics.jsonl").open("a") as log:
+        log.write('{"step": 7, "lo')
+    (tmp_path / "a/checkpoints/8.orbax-checkpoint-tmp").mkdir()
+    assert_equal(train(tmp_path / "a"), train(tmp_path / "b"))
+    assert column(tmp_path / "a", "loss") == column(tmp_path / "b", "loss")
+
+
+def test_a_nan_on_a_checkpoint_step_is_not_saved(tmp_path):
+    with pytest.raises(InputError, match="Step 8"):
+        train(tmp_path, task={"poison_step": 7})
+    assert saved_steps(tmp_path) == [4]
+
+
+def test_the_best_of_the_last_stage_is_kept_beside_the_latest_across_resumes(tmp_path):
+    worsens = {"val_sign": -1}
+    train(tmp_path, task=worsens, checkpoint_every=2)
+    assert saved_steps(tmp_path) == [6, 8]
+    last = train(tmp_path, devices=1, task=worsens, checkpoint_every=2, steps=20)
+    assert saved_steps(tmp_path) == [6, 20]
+    assert column(tmp_path, "stage") == ["first"] * 4 + ["second"] * 16
+    assert load_variables(tmp_path)["counters"]["seen"] == 6 * 6
+    assert_equal(load_variables(tmp_path, "latest"), last)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"rate": 0.2}, r"rate is 0\.1 there and 0\.2 here"),
+        ({"steps": 6}, "it has done 8 steps"),
+        ({"task": {"provenance": {"dataset": "b"}}}, "the dataset is not the one"),
+    ],
+)
+def test_a_conflicting_config_changes_nothing(tmp_path, change, message):
+    train(tmp_path, task={"provenance": {"dataset": "a"}})
+    before = files(tmp_path)
+    with pytest.raises(InputError, match=message):
+        train(tmp_path, **change)
+    assert files(tmp_path) == before
+
+
+def test_a_warm_start_takes_the_variables_and_starts_counting_anew(tmp_path):
+    first = train(tmp_path / "a")
+    second = train(tmp_path / "b", init_from=str(tmp_path / "a"), rate=0.0, steps=2)
+    assert_equal(second["params"], first["params"])
+    assert column(tmp_path / "b", "step") == [1, 2]
+    with pytest.raises(InputError, match="no training run"):
+        train(tmp_path / "c", init_from=str(tmp_path))
+    assert not (tmp_path / "c").exists()
+
+
+def test_a_stage_leaves_frozen_parameters_exactly_as_they_were(tmp_path):
+    only_bias = {"second_trains": lambda path: path == "bias"}
+    train(tmp_path, task=only_bias)
+    sizes = column(tmp_path, "size")
+    assert len(set(sizes[:5])) == 5
+    assert len(set(sizes[4:])) == 1
+
+
+def test_the_average_of_the_parameters_is_what_a_run_gives_out(tmp_path):
+    history = [
+        train(tmp_path, task={"ema_decay": 0.5}, steps=steps)["params"]["bias"] for steps in (1, 2)
+    ]
+    average = load_variables(tmp_path, "latest")["params"]["bias"]
+    assert average == pytest.approx(history[0] / 4 + history[1] / 2)
+    assert abs(np.diff(history)) > 0.01
+
+
+def test_two_launches_cannot_share_a_run(tmp_path):
+    with run.locked(tmp_path), pytest.raises(InputError, match="Another process"):
+        train(tmp_path)
