@@ -1,0 +1,12 @@
+"""HUMOS (arXiv 2409.03944): a c-VAE that moves a motion onto another body."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "dataset": ["prepare_amass", "prepare_bvh"],
+        "inference": ["TrainedHumos", "load_humos", "retarget"],
+        "model": ["Humos"],
+    },
+)

@@ -1,0 +1,147 @@
+"""The two HUMOS objectives. Body A performed the clip, and body B is the target.
+
+    stage one    x_A ─E→ z_A ─D(A)→ x_AA
+    stage two    also    z_A ─D(B)→ x_AB ─E→ z_B ─D(A)→ x_ABA,   with the physics on x_AB
+
+A batch has "poses" (B, T, 22, 3), "translation" (B, T, 3), "valid" (B, T), "betas" (B, 10) and
+"gender" (B,), and for body B "target_betas" and "target_gender".
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+
+from motion_jax.body import layer
+from motion_jax.body.layer import BodyModel
+from motion_jax.geometry.arrays import Array, masked_mean
+from motion_jax.geometry.rotations import angle_between
+from motion_jax.humos import features
+from motion_jax.humos.model import Humos
+from motion_jax.physics.balance import ZmpVariant
+from motion_jax.physics.mass import Parts
+from motion_jax.physics.mesh_loss import clip_physics, physics_losses
+from motion_jax.training.task import Batch, Loss, Variables, row_keys
+
+
+class Objective(struct.PyTreeNode):
+    """All that the losses need besides variables, batch and key."""
+
+    body: BodyModel
+    parts: Parts
+    weights: Mapping[str, Array]  # by term
+    network: Humos = struct.field(pytree_node=False)
+    zmp: ZmpVariant = struct.field(pytree_node=False, default="correct")
+
+
+class _Latent(NamedTuple):
+    sample: Array
+    mean: Array
+    log_variance: Array
+
+
+def canonical_clips(body: BodyModel, batch: Batch) -> tuple[Array, Array]:
+    """The batch's world rotations and translation, each clip starting at the origin facing −y."""
+    pelvis = layer.rest_joints(body, batch["betas"], batch["gender"])[..., 0, :]
+    return features.canonicalise(
+        layer.world_rotations(batch["poses"]), batch["translation"], pelvis
+    )
+
+
+class _Passes:
+    """The networks bound to one batch. Every pass and every row draws its own noise."""
+
+    def __init__(
+        self, objective: Objective, variables: Variables, batch: Batch, key: Array, training: bool
+    ) -> None:
+        self.network, self.training = objective.network, training
+        self.params, self.statistics = {"params": variables["params"]}, variables["statistics"]
+        self.keys = (row_keys(key, len(batch["valid"])) for key in jax.random.split(key, 8))
+        self.valid, self.present = batch["valid"], batch["present"]
+        self.counted = self.valid & self.present[:, None]
+        self.world, self.translation = canonical_clips(objective.body, batch)
+        motion = features.to_features(self.world, self.translation)
+        self.motion = features.standardise(motion, self.statistics, "motion")
+        self.source = self.identity(batch["betas"], batch["gender"])
+
+    def identity(self, betas: Array, gender: Array) -> Array:
+        return features.standardise(
+            features.to_identity(betas, gender), self.statistics, "identity"
+        )
+
+    def apply(self, method: str, inputs: Array, identity: Array) -> tuple[Array, Array]:
+        def one_clip(key: Array, *clip: Array) -> tuple[Array, Array]:
+            rngs = {"dropout": key}
+            return self.network.apply(self.params, *clip, self.training, method=method, rngs=rngs)
+
+        return jax.vmap(one_clip)(next(self.keys), inputs, identity, self.valid)
+
+    def encode(self, motion: Array, identity: Array) -> _Latent:
+        mean, log_variance = self.apply("encode", motion, identity)
+        noise = jax.vmap(lambda key: jax.random.normal(key, mean.shape[1:]))(next(self.keys))
+        return _Latent(mean + jnp.exp(log_variance / 2) * noise, mean, log_variance)
+
+    def pose(self, motion: Array) -> tuple[Array, Array]:
+        return features.from_features(features.restore_motion(motion, self.statistics))
+
+    def reconstruction(self, latent: _Latent) -> Array:
+        """Decodes onto body A, and compares: radians, metres, and the guess of A's identity."""
+        motion, guess = self.apply("decode", latent.sample, self.source)
+        world, translation = self.pose(motion)
+        guess_error = optax.huber_loss(guess - self.source[:, None])
+        errors = (
+            angle_between(world, self.world),
+            optax.huber_loss(translation - self.translation),
+            guess_error[..., :-1],
+            guess_error[..., -1:],
+        )
+        return sum(masked_mean(error, self.counted[..., None]) for error in errors)
+
+    def divergence(self, latent: _Latent) -> Array:
+        """KL from the unit Gaussian, per dimension."""
+        _, mean, log_variance = latent
+        return self.row_mean((jnp.exp(log_variance) + mean**2 - 1 - log_variance) / 2)
+
+    def row_mean(self, values: Array) -> Array:
+        return masked_mean(values, self.present[:, None])
+
+
+def _weighted(objective: Objective, terms: dict[str, Array]) -> Loss:
+    return Loss(sum(objective.weights[name] * term for name, term in terms.items()), terms)
+
+
+def autoencoder_loss(
+    objective: Objective, variables: Variables, batch: Batch, key: Array, training: bool
+) -> Loss:
+    """Stage one: each clip back onto its own body."""
+    passes = _Passes(objective, variables, batch, key, training)
+    latent = passes.encode(passes.motion, passes.source)
+    terms = {"reconstruction": passes.reconstruction(latent), "kl": passes.divergence(latent)}
+    return _weighted(objective, terms)
+
+
+def cycle_loss(
+    objective: Objective, variables: Variables, batch: Batch, key: Array, training: bool
+) -> Loss:
+    """Stage two: onto body B, where the physics judges it, and back to A."""
+    passes = _Passes(objective, variables, batch, key, training)
+    betas, gender = batch["target_betas"], batch["target_gender"]
+    target = passes.identity(betas, gender)
+
+    latent_a = passes.encode(passes.motion, passes.source)
+    motion_ab, _ = passes.apply("decode", latent_a.sample, target)
+    latent_b = passes.encode(motion_ab, target)
+    physics = clip_physics(
+        objective.body, objective.parts, betas, gender, *passes.pose(motion_ab), features.FPS
+    )
+    terms = {
+        "reconstruction": passes.reconstruction(latent_a),
+        "cycle": passes.reconstruction(latent_b),
+        **physics_losses(physics, passes.counted, objective.zmp),
+        "kl": passes.divergence(latent_a) + passes.divergence(latent_b),
+        "embedding": passes.row_mean(optax.huber_loss(latent_a.sample - latent_b.sample)),
+    }
+    return _weighted(objective, terms)

@@ -1,0 +1,78 @@
+"""The HUMOS networks: a transformer encoder to one latent per clip, and a decoder back.
+
+Both take standardised features with any leading axes. `valid` (..., T) is False on padding.
+"""
+
+import flax.linen as nn
+import jax.numpy as jnp
+
+from motion_jax.geometry.arrays import Array
+from motion_jax.humos.features import IDENTITY_SIZE, MOTION_SIZE
+from motion_jax.humos.transformer import Dense, Transformer
+
+
+class Encoder(nn.Module):
+    latent: int
+    identity: int
+    transformer: Transformer
+
+    @nn.compact
+    def __call__(
+        self, motion: Array, identity: Array, valid: Array, training: bool
+    ) -> tuple[Array, Array]:
+        frames = Dense(self.latent - self.identity, name="motion")(motion)
+        body = Dense(self.identity, name="identity")(identity)[..., None, :]
+        x = jnp.concatenate([frames, body.repeat(motion.shape[-2], axis=-2)], -1)
+        tokens = self.param("tokens", nn.initializers.normal(1.0), (2, self.latent))
+        x = jnp.concatenate([jnp.broadcast_to(tokens, (*x.shape[:-2], *tokens.shape)), x], -2)
+        valid = jnp.concatenate([jnp.ones((*valid.shape[:-1], 2), bool), valid], -1)
+        x = self.transformer(x, valid, None, training)
+        return x[..., 0, :], x[..., 1, :]
+
+
+class Decoder(nn.Module):
+    identity: int
+    transformer: Transformer
+
+    @nn.compact
+    def __call__(
+        self, latent: Array, identity: Array, valid: Array, training: bool
+    ) -> tuple[Array, Array]:
+        memory = jnp.concatenate([latent, Dense(self.identity, name="identity")(identity)], -1)
+        queries = jnp.zeros((*valid.shape, memory.shape[-1]))
+        x = self.transformer(queries, valid, memory, training)
+        x = Dense(MOTION_SIZE + IDENTITY_SIZE, name="head")(x) * valid[..., None]
+        return x[..., :MOTION_SIZE], x[..., MOTION_SIZE:]
+
+
+class Humos(nn.Module):
+    """The c-VAE. The defaults are the paper's sizes."""
+
+    latent: int = 320  # also the encoder's width; the decoder's is `latent + identity`
+    identity: int = 64  # the width to which a body is projected
+    layers: int = 6
+    heads: int = 4
+    hidden: int = 1024
+    dropout: float = 0.1
+    remat: bool = False  # recompute each layer for the gradient, to save memory
+
+    def setup(self) -> None:
+        sizes = (self.layers, self.heads, self.hidden, self.dropout, self.remat)
+        self.encoder = Encoder(self.latent, self.identity, Transformer(*sizes, parent=None))
+        self.decoder = Decoder(self.identity, Transformer(*sizes, parent=None))
+
+    def encode(
+        self, motion: Array, identity: Array, valid: Array, training: bool = False
+    ) -> tuple[Array, Array]:
+        """The latent's mean and log variance, for `motion` (..., T, 135) of a body (..., 11)."""
+        return self.encoder(motion, identity, valid, training)
+
+    def decode(
+        self, latent: Array, identity: Array, valid: Array, training: bool = False
+    ) -> tuple[Array, Array]:
+        """The motion (..., T, 135) for that body, and each frame's guess (..., T, 11) of it."""
+        return self.decoder(latent, identity, valid, training)
+
+    def __call__(self, motion: Array, source: Array, target: Array, valid: Array) -> Array:
+        """The motion of body `source` on body `target`, through the latent's mean."""
+        return self.decode(self.encode(motion, source, valid)[0], target, valid)[0]
