@@ -1,0 +1,69 @@
+"""Build a training dataset from folders or archives of motion files."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from motion_jax.cli import shared
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    kinds = parser.add_subparsers(dest="kind", required=True, metavar="KIND")
+    bvh = kinds.add_parser("bvh", help="BVH takes of any skeleton, for HUMOS", allow_abbrev=False)
+    amass = kinds.add_parser("amass", help="AMASS .npz takes, for HUMOS", allow_abbrev=False)
+    for kind in (bvh, amass):
+        kind.add_argument("sources", nargs="+", metavar="SOURCE", help="a folder or an archive")
+        kind.add_argument("--out", type=Path, required=True, metavar="DIR")
+        kind.add_argument(
+            "--min-seconds", type=float, default=2.0, metavar="S", help="skip shorter takes (2)"
+        )
+        kind.add_argument(
+            "--source-fps",
+            type=rate,
+            action="append",
+            default=[],
+            metavar="[FOLDER=]N",
+            help="replaces the frame rate of all takes, or of one subset; may be repeated",
+        )
+        for split in ("val", "test"):
+            kind.add_argument(
+                f"--{split}-subjects",
+                type=lambda names: [name.strip() for name in names.split(",") if name.strip()],
+                metavar="A,B",
+                help="hold out these subjects (default: a tenth of them)",
+            )
+        shared.add_body(kind)
+    shared.add_gender(bvh, "the body that takes are fitted to (default: neutral)")
+    shared.add_fit(bvh)
+    amass.add_argument(
+        "--humanml3d", type=Path, metavar="DIR", help="use HumanML3D's segments and splits"
+    )
+
+
+def rate(text: str) -> tuple[str, float]:
+    folder, _, fps = text.rpartition("=")
+    return folder, float(fps)
+
+
+def run(arguments: Namespace) -> None:
+    from motion_jax.body.loading import load_body
+    from motion_jax.humos.dataset import PrepareOptions, prepare_amass, prepare_bvh
+
+    options = PrepareOptions(
+        arguments.min_seconds,
+        dict(arguments.source_fps),
+        arguments.val_subjects,
+        arguments.test_subjects,
+    )
+    common = (arguments.sources, arguments.out, load_body(arguments.body), options)
+    if arguments.kind == "bvh":
+        dataset, skipped = prepare_bvh(*common, shared.fit_options(arguments, arguments.gender))
+    else:
+        dataset, skipped = prepare_amass(*common, arguments.humanml3d)
+
+    manifest = dataset.manifest
+    print(f"Wrote {dataset.path} on the {manifest['body']['name']} body")
+    for split, count in manifest["examples"].items():
+        minutes = manifest["frames"][split] / manifest["fps"] / 60
+        subjects = len(manifest["subjects"][split])
+        print(f"  {split:5} {count:6} clips {minutes:8.1f} minutes {subjects:4} subjects")
+    print(skipped.summary() or "Skipped nothing")

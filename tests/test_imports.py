@@ -1,0 +1,39 @@
+import importlib
+import pkgutil
+import subprocess
+import sys
+
+import pytest
+
+import motion_jax
+
+
+def run_without(blocked, code):
+    program = f"import sys; sys.modules.update(dict.fromkeys({blocked!r})); {code}"
+    return subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+
+
+def test_networks_losses_and_the_step_import_on_a_bare_accelerator_image():
+    modules = [
+        "humos.loss",
+        "physics.mesh_loss",
+        "body.loading",
+        "training.step",
+        "training.devices",
+    ]
+    code = "; ".join(f"import motion_jax.{module}" for module in modules)
+    result = run_without(["tensorflow_datasets", "orbax", "ml_collections", "grain", "PIL"], code)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("words", [["--help"], ["prepare", "amass", "--help"]])
+def test_help_needs_no_jax(words):
+    result = run_without(["jax", "numpy"], f"from motion_jax.cli.main import main; main({words})")
+    assert result.returncode == 0 and "usage: motion-jax" in result.stdout
+
+
+def test_every_public_name_loads():
+    packages = [m.name for m in pkgutil.iter_modules(motion_jax.__path__, "motion_jax.") if m.ispkg]
+    for package in map(importlib.import_module, ["motion_jax", *packages]):
+        for name in getattr(package, "__all__", ()):
+            assert getattr(package, name) is not None
