@@ -1,5 +1,7 @@
 """The BVH text format, read as exporters write it. Units and axes stay as they are found."""
 
+import dataclasses
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +16,8 @@ from motion_jax.files.text import read_text
 from motion_jax.geometry import rotations
 from motion_jax.geometry.skeleton import Animation, Skeleton
 
-_CHANNELS = [f"{axis}{kind}" for kind in ("position", "rotation") for axis in "xyz"]
+_CHANNELS = [f"{axis}{kind}" for kind in ("position", "rotation") for axis in "XYZ"]
+_USUAL_ROTATIONS = ("Zrotation", "Xrotation", "Yrotation")
 _MOTION = re.compile(r"^[ \t}]*(?=MOTION\s*(?:$|Frames))", re.IGNORECASE | re.MULTILINE)
 _MOTION_HEADER = re.compile(
     r"MOTION\s+Frames\s*:?\s*(\d{1,12})\s+Frame\s*Time\s*:?[ \t]*(\S+)", re.IGNORECASE
@@ -22,29 +25,50 @@ _MOTION_HEADER = re.compile(
 # A name runs to the end of its line or to a brace, since it may hold spaces.
 _TOKEN = re.compile(r"(?:ROOT|JOINT|End[ \t]*Site)\b[^{\n]*|[{}]|[^\s{}]+", re.IGNORECASE)
 _RUN_TOGETHER = re.compile(r"(?<=[\d.])-")  # Fixed-width writers print 0.0-7.5.
+_NO_FRAMES = re.compile(
+    r"(?:MOTION\s*(?:Frames\s*:?\s*0+\s*(?:Frame\s*Time\s*:?[ \t]*\S*\s*)?)?)?\Z", re.IGNORECASE
+)
 _MAX_VALUE = 1e9
+_USUAL_FPS = 30.0
 
 
 def read_bvh(path: str | Path, fps: float | None = None) -> Animation:
     """Every frame of the file. `fps` replaces the rate that its Frame Time gives."""
-    path = Path(path)
+    return _read(Path(path), fps, is_character=False)
+
+
+def read_character(path: str | Path) -> Animation:
+    """A file that is read for its skeleton, and so needs neither frames nor a usable rate.
+
+    One without frames gives its zero pose.
+    """
+    return _read(Path(path), None, is_character=True)
+
+
+def _read(path: Path, fps: float | None, is_character: bool) -> Animation:
     text = read_text(path)
     start = re.search(r"^[ \t]*(?:HIERARCHY\s+)?(?=ROOT\b)", text, re.IGNORECASE | re.MULTILINE)
     if start is None:
         raise InputError(f"{path} has no ROOT joint, so it is no BVH file.")
     motion = _MOTION.search(text, start.end())
-    if motion is None:
+    if motion is None and not is_character:
         raise InputError(f"{path} ends before its MOTION section. Copy or export it again.")
-    skeleton, channels = _Hierarchy(path, text, start.end(), motion.end()).parse()
+    end = motion.end() if motion else len(text)
+    skeleton, channels = _Hierarchy(path, text, start.end(), end).parse()
+    if is_character and _NO_FRAMES.match(text, end):
+        identity = np.tile(np.eye(3), (1, len(channels), 1, 1))
+        return Animation(skeleton, identity, skeleton.offsets[None], _USUAL_FPS)
 
-    header = _MOTION_HEADER.match(text, motion.end())
+    header = _MOTION_HEADER.match(text, end)
     if header is None:
-        line = _line_at(text, motion.end())
+        line = _line_at(text, end)
         raise InputError(
             f"{path}, line {line}: MOTION must be followed by Frames: and Frame Time:."
         )
     check_frames(int(header[1]), path)
     line = _line_at(text, header.end())
+    if is_character and not _is_frame_time(_number(header[2])):
+        fps = _USUAL_FPS
     fps = _frame_rate(header[2], f"{path}, line {line}") if fps is None else fps
     values = _read_rows(path, text[header.end() :], line, sum(map(len, channels)), int(header[1]))
     return _animate(skeleton, channels, values, fps)
@@ -118,7 +142,8 @@ class _Hierarchy:
         if not any(channels):
             self.fail("no joint has channels")
         table = np.array([offsets[node] for node in range(len(names))])
-        return Skeleton(tuple(names), tuple(parents), table, tuple(is_end_site)), channels
+        layout = tuple(tuple(_CHANNELS[kind] for kind in kinds) for kinds in channels)
+        return Skeleton(tuple(names), tuple(parents), table, tuple(is_end_site), layout), channels
 
     def offset(self) -> list[float]:
         words: list[str] = []
@@ -135,14 +160,18 @@ class _Hierarchy:
             self.fail(f"CHANNELS needs a count from 0 to 6, not '{count[:40]}'")
         names = [self.take().lower() for _ in range(int(count))]
         for name in names:
-            if name not in _CHANNELS:
+            if name.capitalize() not in _CHANNELS:
                 self.fail(f"'{name[:40]}' is no position or rotation channel")
-        return [_CHANNELS.index(name) for name in names]
+        return [_CHANNELS.index(name.capitalize()) for name in names]
+
+
+def _is_frame_time(seconds: float) -> bool:
+    return 1 / MAX_FPS <= seconds <= 1 / MIN_FPS
 
 
 def _frame_rate(frame_time: str, where: str) -> float:
     seconds = _number(frame_time)
-    if not 1 / MAX_FPS <= seconds <= 1 / MIN_FPS:
+    if not _is_frame_time(seconds):
         raise InputError(
             f"{where}: Frame Time is {frame_time[:40]}, which gives no usable frame rate. "
             "Write the seconds per frame there, or pass --source-fps.",
@@ -199,7 +228,7 @@ def _animate(
 ) -> Animation:
     local = np.tile(np.eye(3), (len(values), len(channels), 1, 1))
     translations = np.tile(skeleton.offsets, (len(values), 1, 1))
-    columns = iter(values.T)
+    columns, relative = iter(values.T), set()
     for node, kinds in enumerate(channels):
         for kind, column in zip(kinds, columns, strict=False):
             if kind < 3:
@@ -211,14 +240,15 @@ def _animate(
         reach = np.linalg.norm(translations[:, node], axis=-1).max()
         if node and reach < 0.5 * np.linalg.norm(skeleton.offsets[node]):
             translations[:, node] += skeleton.offsets[node]
+            relative.add(node)
+    skeleton = dataclasses.replace(skeleton, relative_positions=frozenset(relative))
     return Animation(skeleton, local, translations, fps)
 
 
 def write_bvh(animation: Animation, path: str | Path) -> None:
-    """Writes ZXY rotations, with position channels on the root and on any joint that slides."""
+    """Keeps the channels that the skeleton was read with, and adds only those that the motion
+    cannot do without. Any other skeleton gets ZXY rotations, and positions where a joint slides."""
     skeleton = animation.skeleton
-    slides = (np.abs(animation.translations - skeleton.offsets) > 1e-6).any((0, 2))
-    slides[0] = True
     lines, columns = ["HIERARCHY"], []
     for node, depth, opens in _depth_first(skeleton):
         indent = "\t" * depth
@@ -230,14 +260,13 @@ def write_bvh(animation: Animation, path: str | Path) -> None:
         lines += [indent + ("End Site" if skeleton.is_end_site[node] else title), indent + "{"]
         lines.append(f"{indent}\tOFFSET {offset}")
         if not skeleton.is_end_site[node]:
-            names = "6 Xposition Yposition Zposition" if slides[node] else "3"
-            lines.append(f"{indent}\tCHANNELS {names} Zrotation Xrotation Yrotation")
-            columns += [animation.translations[:, node]] if slides[node] else []
-            columns.append(_zxy_degrees(animation.rotations[:, node]))
+            channels = _channels(animation, node)
+            lines.append(" ".join([f"{indent}\tCHANNELS {len(channels)}", *channels]))
+            columns += channels.values()
     lines += ["MOTION", f"Frames: {len(animation)}", f"Frame Time: {1 / animation.fps:.9f}"]
     with atomic_file(Path(path)) as draft, draft.open("w", encoding="utf-8") as stream:
         stream.write("\n".join(lines) + "\n")
-        np.savetxt(stream, np.hstack(columns), fmt="%.5f")
+        np.savetxt(stream, np.stack(columns, -1), fmt="%.5f")
 
 
 def _depth_first(skeleton: Skeleton) -> Iterator[tuple[int, int, bool]]:
@@ -251,10 +280,37 @@ def _depth_first(skeleton: Skeleton) -> Iterator[tuple[int, int, bool]]:
             stack += [(child, depth + 1, True) for child in reversed(skeleton.children[node])]
 
 
-def _zxy_degrees(local: np.ndarray) -> np.ndarray:
-    """(T, 3) with R = Rz Rx Ry, unwrapped so that tools which interpolate angles see no jump."""
-    z = np.arctan2(-local[:, 0, 1], local[:, 1, 1])
-    # Reading x and y from what remains stays exact in gimbal lock, where z is arbitrary.
-    rest = rotations.about_z(-z) @ local
-    x, y = np.arctan2(rest[:, 2, 1], rest[:, 1, 1]), np.arctan2(rest[:, 0, 2], rest[:, 0, 0])
-    return np.degrees(np.unwrap(np.stack([z, x, y], -1), axis=0))
+def _channels(animation: Animation, node: int) -> dict[str, np.ndarray]:
+    """One joint's columns (T,) by channel name, in the order in which they are written."""
+    skeleton, positions = animation.skeleton, animation.translations[:, node]
+    moves = positions - skeleton.offsets[node]
+    slides = np.abs(moves).max(0) > 1e-6
+    if skeleton.channels is None:
+        own = [*_CHANNELS[: 3 * int(node == 0 or slides.any())], *_USUAL_ROTATIONS]
+    else:
+        own = list(skeleton.channels[node])
+    order = [name for name in dict.fromkeys([*own, *_USUAL_ROTATIONS]) if "rotation" in name]
+    angles = _euler_degrees(animation.rotations[:, node], ["XYZ".index(name[0]) for name in order])
+    names = [*_CHANNELS[:3], *order]
+    values = [*(moves if node in skeleton.relative_positions else positions).T, *angles.T]
+    is_needed = [*slides, *(np.abs(angles).max(0) > 1e-3)]
+    columns = dict(zip(names, values, strict=True))
+    return {name: columns[name] for name in [*own, *itertools.compress(names, is_needed)]}
+
+
+def _euler_degrees(local: np.ndarray, axes: list[int]) -> np.ndarray:
+    """(T, 3) about three different `axes`, outermost first, with no jump between frames, so that
+    tools which interpolate angles follow the motion."""
+    # With the axes renamed, every order is Rx Ry Rz. An odd renaming mirrors the angles.
+    m = local[:, axes][:, :, axes]
+    handedness = 1 if (axes[1] - axes[0]) % 3 == 1 else -1
+    x = np.arctan2(-m[:, 1, 2], m[:, 2, 2])
+    # Reading y and z from what remains stays exact in gimbal lock, where x is arbitrary.
+    rest = rotations.from_axis_angle(-x[:, None] * np.eye(3)[0]) @ m
+    y, z = np.arctan2(rest[:, 0, 2], rest[:, 2, 2]), np.arctan2(rest[:, 1, 0], rest[:, 1, 1])
+    angles = np.stack([x, y, z], -1)
+    # Each rotation has a second set of angles, which takes over as the middle one passes 90°.
+    twin = np.pi + angles * [1, -1, 1]
+    stay, switch = (np.cos(option[1:] - angles[:-1]).sum(-1) for option in (angles, twin))
+    is_twin = np.cumsum(np.append(False, switch > stay)) % 2 == 1
+    return handedness * np.degrees(np.unwrap(np.where(is_twin[:, None], twin, angles), axis=0))

@@ -11,10 +11,11 @@ from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
 from motion_jax.body.size import height_and_mass
 from motion_jax.files.errors import InputError, warn
-from motion_jax.formats import rest_pose, shape_fit, staging
-from motion_jax.formats.body_skeleton import CENTIMETRE, is_body_skeleton, to_animation
-from motion_jax.formats.joint_matching import ARM, LEG, Matches, match_joints
+from motion_jax.formats import shape_fit, staging
+from motion_jax.formats.body_skeleton import CENTIMETRE, to_animation
+from motion_jax.formats.joint_matching import ARM, LEG, Matches
 from motion_jax.formats.staging import AXES, leg_length, midpoint
+from motion_jax.formats.survey import Survey, survey_animation
 from motion_jax.geometry.arrays import length
 from motion_jax.geometry.rotations import angle_between, invert, rotate, slerp, swing
 from motion_jax.geometry.skeleton import Animation
@@ -55,27 +56,16 @@ def fit_animation(
     """
     options = options or FitOptions()
     gender = options.gender or (model.genders[0] if len(model.genders) == 1 else "neutral")
-    if is_body_skeleton(animation.skeleton) and not options.mapping:
-        return _read_back(animation, model, gender, options)
+    survey = survey_animation(animation, options.mapping, AXES[options.up] if options.up else None)
+    if survey.is_ours:
+        return _read_back(survey, model, gender, options)
 
-    matches = match_joints(animation, options.mapping)
-    held = staging.calibration_frames(animation, matches)
-    poses = [animation.zero_pose(), animation[:1]] if held else [animation.zero_pose()]
-    reference = next((p for p in poses if rest_pose.standing_axis(p, matches) is not None), None)
-    animation = animation[held:] if held else animation
-    if options.up:
-        up = AXES[options.up]
-    else:
-        expected = rest_pose.standing_axis(reference, matches) if reference else None
-        up = staging.up_axis(animation, matches, AXES["y"] if expected is None else expected)
-    is_captured = reference is None
-    reference = reference or rest_pose.plainest_frame(animation, matches, up)
-
-    unit = _unit(animation, matches, model, gender, options)
-    betas = shape_fit.fit_proportions(model, gender, unit * reference.positions[0], matches)
+    take, matches = survey.take, survey.matches
+    unit = _unit(take, matches, model, gender, options)
+    betas = shape_fit.fit_proportions(model, gender, unit * survey.reference.positions[0], matches)
     rest = layer.rest_joints(model, betas, gender)
-    at_rest = rest_pose.rest_rotations(animation, matches, reference, is_captured, rest, up)
-    poses_and_path = _transfer(animation, matches, at_rest, rest, up, aim=True)
+    at_rest = survey.rest_rotations(rest)
+    poses_and_path = _transfer(take, matches, at_rest, rest, survey.up, aim=True)
     return grounded(Motion(*poses_and_path, animation.fps, betas, gender, model.name), model)
 
 
@@ -95,15 +85,14 @@ def refit(
     return fitted.raised(floor_height(motion, source))
 
 
-def _read_back(animation: Animation, model: BodyModel, gender: str, options: FitOptions) -> Motion:
+def _read_back(survey: Survey, model: BodyModel, gender: str, options: FitOptions) -> Motion:
     """A file that `to_animation` wrote needs no guesses: its rotations are the body's."""
-    matches = {joint: animation.skeleton.names.index(joint) for joint in JOINT_NAMES}
-    points = (options.unit or CENTIMETRE) * animation.zero_pose().positions[0]
-    betas = shape_fit.fit_joints(model, gender, points, matches)
+    points = (options.unit or CENTIMETRE) * survey.reference.positions[0]
+    betas = shape_fit.fit_joints(model, gender, points, survey.matches)
     rest = layer.rest_joints(model, betas, gender)
-    at_rest, up = dict.fromkeys(JOINT, np.eye(3)), AXES[options.up or "y"]
-    poses_and_path = _transfer(animation, matches, at_rest, rest, up, aim=False)
-    return Motion(*poses_and_path, animation.fps, betas, gender, model.name)
+    at_rest = survey.rest_rotations(rest)
+    poses_and_path = _transfer(survey.take, survey.matches, at_rest, rest, survey.up, aim=False)
+    return Motion(*poses_and_path, survey.take.fps, betas, gender, model.name)
 
 
 def _unit(
@@ -174,18 +163,27 @@ def _loosen_collars(world: np.ndarray, rest: np.ndarray) -> None:
 
 
 def _aim_bones(world: np.ndarray, points: np.ndarray, matches: Matches, rest: np.ndarray) -> None:
-    """Turns `world` in place, so that trunk, neck and limbs point as they do in `points`."""
-
-    def trunk(joints: np.ndarray, matches: Matches) -> np.ndarray:
-        return midpoint(joints, matches, "shoulder") - midpoint(joints, matches, "hip")
-
-    upper_body = [JOINT[j] for j in ("spine1", "spine2", "spine3", "left_collar", "right_collar")]
+    """Turns the body's `world` rotations in place, so that its bones point as in `points`."""
     for _ in range(2):  # The spine bends above the hips, so one turn falls a little short.
-        ours = trunk(layer.pose_joints(rest, world, np.zeros((len(world), 3))), JOINT)
-        world[:, upper_body] = swing(ours, trunk(points, matches))[:, None] @ world[:, upper_body]
-    for joint, child in _AIMED:
-        if joint in matches and child in matches:
-            wanted = points[:, matches[child]] - points[:, matches[joint]]
-            if length(wanted).min() > 0:
-                ours = rotate(world[:, JOINT[joint]], rest[JOINT[child]] - rest[JOINT[joint]])
-                world[:, JOINT[joint]] = swing(ours, wanted) @ world[:, JOINT[joint]]
+        aim_trunk(world, layer.pose_joints(rest, world, np.zeros((len(world), 3))), points, matches)
+    for joint, child in aimed_bones(matches):
+        wanted = points[:, matches[child]] - points[:, matches[joint]]
+        if length(wanted).min() > 0:
+            ours = rotate(world[:, JOINT[joint]], rest[JOINT[child]] - rest[JOINT[joint]])
+            world[:, JOINT[joint]] = swing(ours, wanted) @ world[:, JOINT[joint]]
+
+
+def aimed_bones(matches: Matches) -> list[tuple[str, str]]:
+    """(joint, child) for each bone that points alike on the body and on a matched skeleton."""
+    return [(joint, child) for joint, child in _AIMED if joint in matches and child in matches]
+
+
+def aim_trunk(world: np.ndarray, joints: np.ndarray, points: np.ndarray, matches: Matches) -> None:
+    """Turns the upper body in `world` (T, 22, 3, 3) in place, from the line between hips and
+    shoulders in `joints` (T, 22, 3) to that line in `points` (T, N, 3)."""
+    ours, theirs = (
+        midpoint(positions, roles, "shoulder") - midpoint(positions, roles, "hip")
+        for positions, roles in ((joints, JOINT), (points, matches))
+    )
+    upper_body = [JOINT[j] for j in ("spine1", "spine2", "spine3", "left_collar", "right_collar")]
+    world[:, upper_body] = swing(ours, theirs)[:, None] @ world[:, upper_body]

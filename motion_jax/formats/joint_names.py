@@ -11,13 +11,21 @@ _HINTS = {
     "head": r"head|skull",
     "tip": r"\b(end|top|nub|tip|site)\b",
     "helper": r"\b(ik|pole|target|prop|weapon|ctrl|mch)\b",
+    "thumb": r"thumb",
+    "index": r"index|pointer|fore ?finger",
+    "middle": r"mid|fingers",
+    "ring": r"ring",
+    "pinky": r"pink|little|small",
 }
+
+
+def without_namespace(name: str) -> str:
+    return re.split(r"[:|]", name)[-1]
 
 
 def _words(name: str) -> str:
     """`mixamorig7:LeftUpLeg` becomes `left up leg`, and `LHipJoint` `l hip joint`."""
-    name = re.split(r"[:|]", name)[-1]
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", without_namespace(name))).lower()
 
 
 def hints_at(name: str, role: str) -> bool:

@@ -131,6 +131,21 @@ def _straighten(
     return dict(zip(joints, limb, strict=True))
 
 
+def standing_frames(
+    animation: Animation, matches: Matches, side: str, up: np.ndarray
+) -> np.ndarray:
+    """(T,) booleans: where one ankle is still and at its lowest, under an upright shin."""
+    points = animation.positions / leg_length(animation.positions, matches)
+    knee, ankle = (matches[f"{side}_{joint}"] for joint in LEG[1:])
+    heights = points[:, ankle] @ up
+    speeds = length(np.diff(points[:, ankle], axis=0, append=np.inf)) * animation.fps
+    return (
+        (speeds < 0.25)
+        & (heights < np.quantile(heights, 0.05) + 0.025)
+        & (unit(points[:, knee] - points[:, ankle]) @ up > 0.8)
+    )
+
+
 def _flatten_foot(
     animation: Animation,
     tree: Tree,
@@ -145,15 +160,7 @@ def _flatten_foot(
     Ankles sit at different heights in different skeletons, so pointing our foot bone along theirs
     would tilt the sole.
     """
-    points = animation.positions / leg_length(animation.positions, matches)
-    knee, ankle = (matches[f"{side}_{joint}"] for joint in LEG[1:])
-    heights = points[:, ankle] @ up
-    speeds = length(np.diff(points[:, ankle], axis=0, append=np.inf)) * animation.fps
-    stands = (
-        (speeds < 0.25)
-        & (heights < np.quantile(heights, 0.05) + 0.025)
-        & (unit(points[:, knee] - points[:, ankle]) @ up > 0.8)
-    )
+    ankle, stands = matches[f"{side}_ankle"], standing_frames(animation, matches, side, up)
     foot = {j: turned[j] for j in (f"{side}_ankle", f"{side}_foot") if j in matches}
     if stands.sum() >= 2:
         for joint, rotation in foot.items():

@@ -16,6 +16,10 @@ class Skeleton:
     parents: tuple[int, ...]
     offsets: np.ndarray  # (N, 3), in the parent's frame
     is_end_site: tuple[bool, ...]
+    # How a file stored it: per node its channels in order, such as "Zrotation", and the nodes
+    # whose position channels hold the change from the offset.
+    channels: tuple[tuple[str, ...], ...] | None = None
+    relative_positions: frozenset[int] = frozenset()
 
     @cached_property
     def lineage(self) -> np.ndarray:
@@ -54,7 +58,7 @@ class Animation:
     def __len__(self) -> int:
         return len(self.rotations)
 
-    def __getitem__(self, frames: slice) -> "Animation":
+    def __getitem__(self, frames: slice | np.ndarray) -> "Animation":
         return dataclasses.replace(
             self, rotations=self.rotations[frames], translations=self.translations[frames]
         )

@@ -1,5 +1,7 @@
 """Foreign skeletons that perform a known motion, so that a fit can be held to the truth."""
 
+import itertools
+
 import numpy as np
 
 from motion_jax.body.joints import JOINT, JOINT_NAMES, PARENTS, Y_UP_TO_Z_UP
@@ -82,3 +84,46 @@ class Rig:
 def degrees_between(a, b):
     cosine = (a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
     return np.degrees(np.arccos(np.clip(cosine, -1, 1)))
+
+
+# Offsets in centimetres for the middle and the left side of a T-posed adult, after Mixamo's layout.
+_FINGERS = {
+    "Thumb": [(2.7, -1.6, 2.6), (3.3, -1.9, 2.1), (2.7, -1.5, 1.7), (2.1, -1.2, 1.4)],
+    "Index": [(9.1, -0.5, 2.6), (3.7, 0, 0), (2.9, 0, 0), (2.7, 0, 0)],
+    "Middle": [(9.5, -0.3, 0.3), (3.7, 0, 0), (3.0, 0, 0), (2.9, 0, 0)],
+    "Ring": [(9.1, -0.1, -1.9), (3.4, 0, 0), (2.9, 0, 0), (2.6, 0, 0)],
+    "Pinky": [(8.1, -0.5, -3.8), (3.6, 0, 0), (2.1, 0, 0), (2.1, 0, 0)],
+}
+_CHAINS = [
+    ("Hips", {"Spine": (0, 10.2, 0.1), "Spine1": (0, 10.0, -1.0), "Spine2": (0, 9.2, -1.4)}),
+    ("Spine2", {"Neck": (0, 16.7, -2.5), "Head": (0, 9.6, 1.7), "HeadTop_End": (0, 21.0, 3.0)}),
+    ("Spine2", {"*Shoulder": (4.6, 11.2, -0.8), "*Arm": (10.6, -0.5, -2.2)}),
+    ("*Arm", {"*ForeArm": (27.8, 0, 0), "*Hand": (28.3, 0, 0)}),
+    *(
+        ("*Hand", {f"*Hand{finger}{k}": bone for k, bone in enumerate(bones, 1)})
+        for finger, bones in _FINGERS.items()
+    ),
+    ("Hips", {"*UpLeg": (8.2, -6.8, -1.6), "*Leg": (0, -44.4, 0.3), "*Foot": (0, -44.5, -3.0)}),
+    ("*Foot", {"*ToeBase": (0, -8.6, 10.7), "*Toe_End": (0, 0, 9.3)}),
+]
+
+
+def mixamo_character():
+    """65 `mixamorig:` joints in one T-posed frame, Y-up in centimetres, with the toes on y = 0."""
+    nodes = {"Hips": (None, (0, 104.3, 1.6))}
+    for (parent, chain), (side, sign) in itertools.product(_CHAINS, (("Left", 1), ("Right", -1))):
+        for above, name in itertools.pairwise([parent, *chain]):
+            offset = np.multiply(chain[name], (sign, 1, 1))
+            nodes[name.replace("*", side)] = above.replace("*", side), offset
+    leaves = [name for name in nodes if name not in {above for above, _ in nodes.values()}]
+    nodes |= {f"{name}_end": (name, (0, 0, 0)) for name in leaves}
+    names = list(nodes)
+    skeleton = Skeleton(
+        tuple(f"mixamorig:{name}" for name in names),
+        tuple(names.index(above) if above else -1 for above, _ in nodes.values()),
+        np.array([offset for _, offset in nodes.values()], float),
+        tuple(name.endswith("_end") for name in names),
+    )
+    return Animation(
+        skeleton, np.tile(np.eye(3), (1, len(names), 1, 1)), skeleton.offsets[None], 30
+    )
