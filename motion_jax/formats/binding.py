@@ -6,6 +6,7 @@ rotation is too. So turns pass from one skeleton to the other whatever their loc
 
 import dataclasses
 import itertools
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -53,13 +54,15 @@ class Binding:
         return self.skeleton.lineage[:, 1:] @ self.offsets[1:]
 
 
-def bind(survey: Survey, rest: np.ndarray) -> Binding:
-    """The surveyed skeleton, standing as the body with the `rest` joints (22, 3) does."""
+def bind(survey: Survey, turned: Mapping[str, np.ndarray], rest: np.ndarray) -> Binding:
+    """The surveyed skeleton, standing as the body with the `rest` joints (22, 3) does.
+
+    `turned` is its `rest_rotations`.
+    """
     matches, reference = survey.matches, survey.reference.world_rotations[0]
     leg = leg_length(survey.take.positions, matches)
     leaders = _leaders(survey, leg)
     # A node that our body lacks keeps the angle to its leader that it has in the reference.
-    turned = survey.rest_rotations(rest)
     roles = ["pelvis" if leader == STILL else JOINT_NAMES[leader] for leader in leaders]
     at_rest = np.stack([turned[role] @ reference[matches[role]].T for role in roles]) @ reference
     scale = leg / leg_length(rest, JOINT)
@@ -128,7 +131,7 @@ def _forearm_twists(binding: Binding, turns: np.ndarray, side: str) -> dict[int,
     return {
         node: turns[:, JOINT[elbow]]
         @ from_axis_angle(np.outer(fractions[node] * twist, unit(forearm - points[node])))
-        for node in np.flatnonzero(is_twist)
+        for node in np.flatnonzero(is_twist).tolist()
     }
 
 

@@ -249,7 +249,8 @@ def write_bvh(animation: Animation, path: str | Path) -> None:
     """Keeps the channels that the skeleton was read with, and adds only those that the motion
     cannot do without. Any other skeleton gets ZXY rotations, and positions where a joint slides."""
     skeleton = animation.skeleton
-    lines, columns = ["HIERARCHY"], []
+    lines = ["HIERARCHY"]
+    columns: list[np.ndarray] = []
     for node, depth, opens in _depth_first(skeleton):
         indent = "\t" * depth
         if not opens:

@@ -132,7 +132,7 @@ def _finger_chains(binding: Binding, side: str) -> dict[str, list[int]]:
     """Per finger that can be told, its nodes from the knuckle to the tip."""
     skeleton, points = binding.skeleton, binding.points
     wrist = binding.matches[f"{side}_wrist"]
-    hand = np.flatnonzero(binding.leaders == JOINT[f"{side}_wrist"])
+    hand = np.flatnonzero(binding.leaders == JOINT[f"{side}_wrist"]).tolist()
     tips = [node for node in hand if not skeleton.children[node]]
     is_shared = skeleton.lineage[tips].sum(0) > 1
     chains = [[node for node in skeleton.path(wrist, tip) if not is_shared[node]] for tip in tips]

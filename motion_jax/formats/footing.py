@@ -4,21 +4,25 @@ import dataclasses
 
 import numpy as np
 
-from motion_jax.body.joints import FOOT_JOINTS, SIDES
+from motion_jax.body.joints import FOOT_JOINTS, JOINT, JOINT_NAMES, SIDES
 from motion_jax.body.layer import ShapedBody
-from motion_jax.formats.binding import Binding
-from motion_jax.formats.rest_pose import standing_frames
-from motion_jax.formats.staging import leg_length
+from motion_jax.formats import rest_pose
+from motion_jax.formats.binding import Binding, bind
+from motion_jax.formats.joint_matching import LEG
+from motion_jax.formats.staging import leg_length, limb_bones
 from motion_jax.formats.survey import Survey
-from motion_jax.geometry.rotations import rotate
+from motion_jax.geometry.arrays import unit
+from motion_jax.geometry.rotations import rotate, swing
 
 # A sole is (side, point, 3): heel, ball and tip in the T-pose, each from the joint that carries it.
 HEEL, BALL, TIP = range(3)
 _CARRIERS = FOOT_JOINTS[:, [0, 1, 1]]
 
+_POSE_SECONDS = 0.25
+
 # In leg lengths:
 _USUAL_ANKLE = 0.085  # the ankle above the sole
-_THICKEST_SOLE = 0.07  # under the foot's lowest node
+_THICKEST_SOLE = 0.03  # under the foot's lowest node
 _OTHER_FLOOR = 0.2  # A take that stands nearer than this to zero is only badly calibrated.
 
 
@@ -46,19 +50,60 @@ def body_sole(body: ShapedBody) -> np.ndarray:
     return sole
 
 
-def standing_level(survey: Survey, is_pose: bool) -> float | None:
+def is_pose(survey: Survey) -> bool:
+    """Whether the file shows a mere pose, which says nothing of how its feet stand in motion."""
+    take = survey.take
+    return len(take) < _POSE_SECONDS * take.fps or np.allclose(take.rotations, take.rotations[0])
+
+
+def bind_flat_footed(survey: Survey, rest: np.ndarray) -> Binding:
+    """`bind` for a character, whose feet must stand level even if its own take never does."""
+    up = rest_pose.standing_axis(survey.reference, survey.matches)
+    if up is None or survey.is_ours or (survey.is_captured and not is_pose(survey)):
+        return _with_even_feet(bind(survey, survey.rest_rotations(rest), rest))
+    # A typed pose has level soles under upright shins, and tilted ones if it splays as CMU's does.
+    shins = unit(limb_bones(survey.reference.positions[0], survey.matches, LEG))[:, 1]
+    is_level = (shins @ -up > np.cos(np.radians(15))).all()
+    turned = survey.rest_rotations(rest)
+    if is_level or is_pose(survey):
+        held = survey.reference[np.zeros(3 if is_level else 1, int)]  # One frame shows no standing.
+        posed = dataclasses.replace(survey, take=held, up=up).rest_rotations(rest)
+        turned |= {joint: posed[joint] for joint in posed if JOINT[joint] in FOOT_JOINTS}
+    return _with_even_feet(bind(survey, turned, rest))
+
+
+def _with_even_feet(binding: Binding) -> Binding:
+    """A foot that a take never sets flat seems to rest on tiptoe. It gets the other's slope."""
+    if not {"left_foot", "right_foot"} <= binding.matches.keys():
+        return binding
+    skeleton, points, at_rest = binding.skeleton, binding.points, binding.at_rest.copy()
+    nodes = np.array([[binding.matches[JOINT_NAMES[j]] for j in foot] for foot in FOOT_JOINTS])
+    tips = [[*skeleton.children[toe], toe][0] for toe in nodes[:, 1]]
+    bones = unit(np.diff(points[np.column_stack([nodes, tips])], axis=1))
+    steep, flat = np.argsort(bones[:, 0, 1])
+    if bones[flat, 0, 1] - bones[steep, 0, 1] < np.radians(10):
+        return binding
+    turns = swing(bones[steep], bones[flat] * [-1, 1, 1])
+    for joint, turn in zip(FOOT_JOINTS[steep], turns, strict=True):
+        at_rest[binding.leaders == joint] = turn @ at_rest[binding.leaders == joint]
+    return dataclasses.replace(binding, at_rest=at_rest)
+
+
+def _standing_level(survey: Survey) -> float | None:
     """The height of a standing ankle, in the file's units. None for a take that never stands."""
     take, matches = survey.take, survey.matches
     heights = take.positions[:, [matches[f"{side}_ankle"] for side in SIDES]] @ survey.up
-    if is_pose:
+    if is_pose(survey):
         return float(heights.min())
-    stands = np.stack([standing_frames(take, matches, side, survey.up) for side in SIDES], -1)
+    stands = np.stack(
+        [rest_pose.standing_frames(take, matches, side, survey.up) for side in SIDES], -1
+    )
     levels = [np.median(h[s]) for h, s in zip(heights.T, stands.T, strict=True) if s.any()]
     return float(min(levels)) if levels else None
 
 
-def find_footing(binding: Binding, body: ShapedBody, level: float | None, is_pose: bool) -> Footing:
-    """The sole and floor of a skeleton whose ankles stand at `level`, in the file's units.
+def find_footing(binding: Binding, body: ShapedBody, survey: Survey) -> Footing:
+    """The sole and the floor on which the surveyed skeleton stands.
 
     The floor is at zero, unless a take stands well away from it. A mere pose does not count,
     since many are saved with the hips at the origin.
@@ -66,14 +111,16 @@ def find_footing(binding: Binding, body: ShapedBody, level: float | None, is_pos
     leg = leg_length(binding.points, binding.matches)
     ankles = [binding.matches[f"{side}_ankle"] for side in SIDES]
     feet = [binding.points[binding.skeleton.lineage[:, a]] - binding.points[a] for a in ankles]
-    depth = -np.mean([foot[:, 1].min() for foot in feet])
-    height, floor = max(depth, _USUAL_ANKLE * leg), 0.0
-    if level is not None:
-        seen = level / binding.scale
-        if depth - 0.02 * leg < seen < max(depth + _THICKEST_SOLE * leg, height):
-            height = max(seen, depth)
-        elif not is_pose and abs(seen - height) > _OTHER_FLOOR * leg:
-            floor = level - height * binding.scale
+    depth = -np.array([foot[:, 1].min() for foot in feet])
+    # Toes lie close to the sole. Without them the foot may end anywhere above it.
+    thickest = _THICKEST_SOLE * leg * (1 if "left_foot" in binding.matches else 3)
+    thickness, floor = np.clip(_USUAL_ANKLE * leg - depth.min(), 0, thickest), 0.0
+    if (level := _standing_level(survey)) is not None:
+        seen = level / binding.scale - depth.min()
+        if -0.02 * leg < seen < thickest:
+            thickness = max(seen, 0)
+        elif not is_pose(survey) and abs(seen - thickness) > _OTHER_FLOOR * leg:
+            floor = (seen - thickness) * binding.scale
 
     sole = body_sole(body)
     for side, (name, foot) in enumerate(zip(SIDES, feet, strict=True)):
@@ -83,10 +130,11 @@ def find_footing(binding: Binding, body: ShapedBody, level: float | None, is_pos
             ball = binding.points[binding.matches[f"{name}_foot"]] - binding.points[ankles[side]]
             if front[2] - ball[2] > 0.01 * leg:
                 sole[side, TIP] = front - ball
-            sole[side, :, 1] = -height - np.array([0, ball[1], ball[1]])
         else:  # The foot is one piece, which hangs from the ankle.
+            ball = np.zeros(3)
             sole[side, BALL:] += body.joints[toe] - body.joints[ankle]
-            if front[2] > 0.05 * leg:
-                sole[side, BALL:] = front
-            sole[side, :, 1] = -height
+            # Its last node may mark the ball or the tip, so it can only lengthen the foot.
+            sole[side, TIP, 2] = max(sole[side, TIP, 2], front[2])
+        ankle_height = max(depth[side], depth.min() + thickness)
+        sole[side, :, 1] = -ankle_height - np.array([0, ball[1], ball[1]])
     return Footing(sole, floor)

@@ -209,10 +209,12 @@ def _limb_joints(tree: Tree, chain: Chain, other_side: Chain) -> Chain:
         is_central = tree.distance(triple[0], twin.get(triple[0], 0)) < 0.25 * (upper + lower)
         return (upper + lower) * (0.8 if is_central else 1) * (0.56 * upper < lower < 1.8 * upper)
 
-    for nodes in ([node for node in stops if node not in rigid], stops):
-        best = max((nodes[k : k + 3] for k in range(len(nodes) - 2)), key=merit, default=None)
-        if best and merit(best):
-            return best
+    # In a lone T-pose the elbow is as rigid as any twist joint, so both readings compete.
+    readings = [node for node in stops if node not in rigid], stops
+    options = [nodes[k : k + 3] for nodes in readings for k in range(len(nodes) - 2)]
+    best = max(options, key=merit, default=None)
+    if best and merit(best):
+        return best
     _ambiguous(tree, f"no knee or elbow was found below {tree.skeleton.names[chain[0]]}")
 
 

@@ -16,7 +16,7 @@ from motion_jax.body import layer
 from motion_jax.body.joints import FOOT_JOINTS, JOINT, NUM_JOINTS, SIDES
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
-from motion_jax.formats.footing import BALL, HEEL, body_sole, sole_points
+from motion_jax.formats.footing import BALL, HEEL, TIP, body_sole, sole_points
 from motion_jax.formats.joint_matching import ARM, LEG
 from motion_jax.geometry import ik
 from motion_jax.geometry.arrays import length, unit
@@ -24,13 +24,13 @@ from motion_jax.geometry.rotations import from_axis_angle, invert, rotate, to_ax
 
 # Each pair is where something holds fully, and where it has faded out.
 _PLANTED_HEIGHT = (0.03, 0.06)  # m
-_PLANTED_SPEED = (0.2, 0.4)  # m/s, of the sole's slowest point
-_FLAT_SPEED = (0.08, 0.2)  # m/s, of the faster of heel and ball
+_PLANTED_SPEED = (0.3, 0.6)  # m/s, of the sole's slowest point
+_FLAT_SPEED = (0.25, 0.45)  # m/s, of the faster end of the foot or of the toes
 _NEAR_FLOOR = (0.03, 0.2)  # m
 
 _HOLD_SECONDS = 5.0  # A foot gives way to creep that is slower than this.
 _EASE_SECONDS = 0.07
-_MAX_DRAG, _MAX_TWIST = 0.06, np.radians(5)  # A foot that goes further means to.
+_MAX_DRAG, _MAX_TWIST = 0.06, np.radians(10)  # A foot that goes further means to.
 _KNEE_SOFTNESS = np.radians(20)
 
 _LEGS, _ARMS = (
@@ -49,7 +49,7 @@ class Contacts:
     clearance: np.ndarray  # (T, 22), the height of the lowest skin that each joint carries
     sole_height: np.ndarray  # (T, 2), of the lowest sole point, once planted feet are grounded
     planted: np.ndarray  # (T - 1, 2), from 0 to 1
-    flat: np.ndarray  # (T - 1, 2), from 0 to 1: planted on heel and ball at once
+    flat: np.ndarray  # (T - 1, 2, 2), the same for foot and toes each lying still at both ends
     pivot: np.ndarray  # (T - 1, 2, 3), weights of the sole points about which the foot turns
 
 
@@ -61,13 +61,14 @@ def find_contacts(motion: Motion, model: BodyModel) -> Contacts:
     speed, above = length(velocity[..., :2]), _between(sole[..., 2] - lowest[..., None])
     slowest = (speed + 10 * np.maximum(above - 0.02, 0)).min(-1)
     planted = _fade(_between(skin), _PLANTED_HEIGHT) * _fade(slowest, _PLANTED_SPEED)
-    flat = planted * _fade(length(velocity)[..., [HEEL, BALL]].max(-1), _FLAT_SPEED)
+    ends = length(velocity)[..., [[HEEL, BALL], [BALL, TIP]]]
+    flat = planted[..., None] * _fade(ends.max(-1), _FLAT_SPEED)
     pivot = np.exp(-above / 0.02) / (length(velocity) ** 2 + 0.05**2)
 
     steps = np.pad(planted, ((1, 1), (0, 0)))
     grounded = np.maximum(np.maximum(steps[1:], steps[:-1]), _fade(skin, (-0.005, 0.0)))
     drop = np.stack([_follow(skin[:, s], grounded[:, s], motion.fps) for s in range(2)], -1)
-    pivot /= pivot.sum(-1, keepdims=True)
+    pivot = _smooth(pivot / pivot.sum(-1, keepdims=True), 0.015, motion.fps)
     return Contacts(motion.fps, joints, clearance, lowest - drop, planted, flat, pivot)
 
 
@@ -126,11 +127,17 @@ def _steady_feet(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Stops a flat foot from rocking about its ankle, which no shift of it could."""
     turns, points = turns.copy(), points.copy()
+
+    def steadying(joint: int, hold: np.ndarray) -> np.ndarray:
+        steps = to_axis_angle(turns[1:, joint] @ invert(turns[:-1, joint]))
+        return from_axis_angle(_cancel(steps, hold, contacts.fps, _MAX_TWIST))
+
     for side, (ankle, toe) in enumerate(FOOT_JOINTS):
-        steps = to_axis_angle(turns[1:, ankle] @ invert(turns[:-1, ankle]))
-        steady = from_axis_angle(_cancel(steps, contacts.flat[:, side], contacts.fps, _MAX_TWIST))
-        turns[:, [ankle, toe]] = steady[:, None] @ turns[:, [ankle, toe]]
-        points[:, toe] = points[:, ankle] + rotate(steady, points[:, toe] - points[:, ankle])
+        foot = steadying(ankle, contacts.flat[:, side, 0])
+        turns[:, [ankle, toe]] = foot[:, None] @ turns[:, [ankle, toe]]
+        points[:, toe] = points[:, ankle] + rotate(foot, points[:, toe] - points[:, ankle])
+        if (points[:, toe] != points[:, ankle]).any():  # Else there are no toes.
+            turns[:, toe] = steadying(toe, contacts.flat[:, side, 1]) @ turns[:, toe]
     return turns, points
 
 

@@ -11,7 +11,7 @@ from motion_jax.body.joints import JOINT, JOINT_NAMES, NUM_JOINTS
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
 from motion_jax.files.errors import InputError, InputWarning, warn
-from motion_jax.formats import extra_joints, planting, rest_pose
+from motion_jax.formats import extra_joints, planting
 from motion_jax.formats.binding import (
     STILL,
     Binding,
@@ -21,18 +21,15 @@ from motion_jax.formats.binding import (
     node_turns,
 )
 from motion_jax.formats.bvh import read_character
-from motion_jax.formats.extra_joints import Driver
-from motion_jax.formats.footing import find_footing, standing_level
-from motion_jax.formats.joint_matching import LEG, REQUIRED
-from motion_jax.formats.staging import limb_bones, midpoint, to_z_up
+from motion_jax.formats.footing import bind_flat_footed, find_footing
+from motion_jax.formats.joint_matching import REQUIRED
+from motion_jax.formats.staging import midpoint, to_z_up
 from motion_jax.formats.survey import Survey, survey_animation
 from motion_jax.geometry import kinematics
-from motion_jax.geometry.arrays import unit
 from motion_jax.geometry.rotations import invert, rotate
 from motion_jax.geometry.skeleton import Animation, Skeleton
 
 _SURVEYED_FRAMES = 6000
-_POSE_SECONDS = 0.25  # A file this short shows a pose, and says nothing of how its feet stand.
 _CHUNK = 1024  # frames for which all nodes are posed at once
 
 
@@ -76,9 +73,17 @@ def onto_rig(
     must start where that does after its calibration pose, and may have another frame rate.
     """
     body, survey = motion.shaped(model), rig.survey
-    binding = bind(_standing(survey), body.joints)
-    is_pose = _is_pose(survey)
-    footing = find_footing(binding, body, standing_level(survey, is_pose), is_pose)
+    binding = bind_flat_footed(survey, body.joints)
+    drivers = []  # A later one overrules an earlier one.
+    if source and (origin := _survey_source(source, binding)):
+        theirs = bind(origin, origin.rest_rotations(body.joints), body.joints)
+        if _is_same_skeleton(origin, survey):
+            binding = theirs  # This undoes the fit exactly, with all its guesses.
+        take = source[origin.calibration_frames :]
+        drivers.append(extra_joints.from_source(binding, theirs, take, motion))
+    if motion.poses[:, NUM_JOINTS:].any():
+        drivers.insert(0, extra_joints.from_hand_poses(binding, motion))
+    footing = find_footing(binding, body, survey)
     contacts = planting.find_contacts(motion, model)
 
     chunks = [slice(start, start + _CHUNK) for start in range(0, len(motion), _CHUNK)]
@@ -91,7 +96,6 @@ def onto_rig(
     turns, shift = planting.plant(turns, points, footing.sole, contacts)
     path = binding.scale * (hips + shift) @ to_z_up(survey.up) + footing.floor * survey.up
 
-    drivers = _drivers(binding, motion, body.joints, source)
     shape = (len(motion), len(rig.skeleton.names), 3)
     local, translations = np.empty((*shape, 3)), np.empty(shape)
     for chunk in chunks:
@@ -99,45 +103,26 @@ def onto_rig(
         world = _world_rotations(survey, binding, turns[chunk], extras)
         local[chunk] = kinematics.to_local(world, rig.skeleton.parents)
         translations[chunk] = _translations(survey, binding, world, path[chunk])
-    return Animation(rig.skeleton, local, translations, motion.fps)
+    # Most readers take a travelling joint's channels as its place, whatever a still one held.
+    relative = rig.skeleton.relative_positions - {_carrier(binding)}
+    skeleton = dataclasses.replace(rig.skeleton, relative_positions=relative)
+    return Animation(skeleton, local, translations, motion.fps)
 
 
-def _is_pose(survey: Survey) -> bool:
-    take = survey.take
-    return len(take) < _POSE_SECONDS * take.fps or np.allclose(take.rotations, take.rotations[0])
-
-
-def _standing(survey: Survey) -> Survey:
-    """The survey, with its standing pose held in place of a take that shows no standing."""
-    up = rest_pose.standing_axis(survey.reference, survey.matches)
-    if up is None or not _is_pose(survey):
-        return survey
-    # Soles are level under upright shins, and tilt with legs that are splayed as CMU's are.
-    shins = unit(limb_bones(survey.reference.positions[0], survey.matches, LEG))[:, 1]
-    frames = 3 if (shins @ -up > np.cos(np.radians(15))).all() else 1
-    return dataclasses.replace(survey, take=survey.reference[np.zeros(frames, int)], up=up)
-
-
-def _drivers(
-    binding: Binding, motion: Motion, rest: np.ndarray, source: Animation | None
-) -> list[Driver]:
-    """What moves the joints that the body lacks. A later driver overrules an earlier one."""
-    drivers = []
-    if motion.poses[:, NUM_JOINTS:].any():
-        drivers.append(extra_joints.from_hand_poses(binding, motion))
-    keys = extra_joints.joint_keys(source.skeleton) if source else {}
-    if source and keys.keys() & extra_joints.extra_keys(binding).keys():
-        survey = _survey_source(source, binding)
-        if survey is not None:
-            take = source[survey.calibration_frames :]
-            theirs = bind(_standing(survey), rest)
-            drivers.append(extra_joints.from_source(binding, theirs, take, motion))
-    return drivers
+def _is_same_skeleton(a: Survey, b: Survey) -> bool:
+    return (
+        a.take.skeleton.parents == b.take.skeleton.parents
+        and a.matches == b.matches
+        and np.allclose(a.take.bones[1:], b.take.bones[1:], rtol=1e-3, atol=1e-4)
+    )
 
 
 def _survey_source(source: Animation, binding: Binding) -> Survey | None:
-    """A source that needs a mapping can borrow the rig's, if it names its limbs alike."""
+    """None if it has nothing to add. One that needs a mapping borrows the rig's, name for name."""
     theirs = extra_joints.joint_keys(source.skeleton)
+    shares_extras = theirs.keys() & extra_joints.extra_keys(binding).keys()
+    if not shares_extras and source.skeleton.parents != binding.skeleton.parents:
+        return None
     ours = {node: key for key, node in extra_joints.joint_keys(binding.skeleton).items()}
     borrowed = {
         joint: source.skeleton.names[theirs[ours[node]]]
@@ -150,7 +135,8 @@ def _survey_source(source: Animation, binding: Binding) -> Survey | None:
                 return survey_animation(source, mapping, max_frames=_SURVEYED_FRAMES)
         except InputError:
             continue
-    warn("The source's skeleton is ambiguous, so the rig's fingers do not follow it.")
+    if shares_extras:
+        warn("The source's skeleton is ambiguous, so the rig's fingers do not follow it.")
     return None
 
 

@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import itertools
 import re
 
@@ -12,6 +13,7 @@ from motion_jax import InputError, InputWarning, write_motion
 from motion_jax.assets import SAMPLE_CLIP
 from motion_jax.body import JOINT_NAMES
 from motion_jax.formats import read_bvh, write_bvh
+from motion_jax.formats.bvh import read_character
 
 CLEAN = """HIERARCHY
 ROOT Bip01 Pelvis
@@ -160,3 +162,68 @@ def test_writing_is_exact_in_gimbal_lock(read, tmp_path):
     animation = read(CLEAN.replace("90 0 0\n", "30 90 40\n"))
     write_bvh(animation, tmp_path / "b.bvh")
     assert_allclose(read_bvh(tmp_path / "b.bvh").rotations, animation.rotations, atol=1e-6)
+
+
+def with_arm_channels(channels, values):
+    text = CLEAN.replace("3 Zrotation Xrotation Yrotation", f"{len(channels.split())} {channels}")
+    return text[: text.index("1.5 0.0")] + f"1 2 3 10 20 30 {values}\n" * 2
+
+
+def written(animation, folder):
+    """The CHANNELS lines and the rows of the file."""
+    write_bvh(animation, folder / "b.bvh")
+    head, rows = re.split("Frame Time.*", (folder / "b.bvh").read_text())
+    return re.findall(r"CHANNELS \d ?(.*)", head), np.loadtxt(rows.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("channels", "values"),
+    [
+        *(
+            (" ".join(f"{a}rotation" for a in p), "120 50 -70")
+            for p in itertools.permutations("XYZ")
+        ),
+        ("Yrotation Zrotation Xrotation Zposition Xposition Yposition", "5 6 7 -1 2 1"),
+        ("Xposition Yposition Zposition Zrotation Xrotation Yrotation", "0 0.1 0 5 6 7"),
+        ("Xrotation", "130"),
+        ("", ""),
+    ],
+)
+def test_a_file_is_written_with_the_channels_that_it_came_with(read, tmp_path, channels, values):
+    layout, rows = written(read(with_arm_channels(channels, values)), tmp_path)
+    assert layout[1] == channels
+    assert_allclose(rows[0], [1, 2, 3, 10, 20, 30, *map(float, values.split())], atol=1e-4)
+
+
+def test_a_channel_is_added_where_the_motion_needs_it(read, tmp_path):
+    hinged, free = read(with_arm_channels("Xrotation", "0")), read(CLEAN)
+    layout, _ = written(dataclasses.replace(hinged, rotations=free.rotations), tmp_path)
+    assert layout[1] == "Xrotation Zrotation"
+    assert_allclose(read_bvh(tmp_path / "b.bvh").rotations, free.rotations, atol=1e-6)
+
+
+def test_angles_run_on_smoothly_as_the_middle_one_passes_a_right_angle(read, tmp_path):
+    text = with_arm_channels("Zrotation Yrotation Xrotation", "").replace("Frames: 2", "Frames: 50")
+    angles = np.linspace([5, 0, 10], [15, 400, -10], 50)
+    rows = "".join("0 0 0 0 0 0 {} {} {}\n".format(*row) for row in angles)
+    animation = read(text[: text.index("1 2 3")] + rows)
+    assert_allclose(written(animation, tmp_path)[1][:, 6:], angles, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "MOTION\n",
+        "MOTION\nFrames: 0\n",
+        "MOTION\nFrames:\t0\nFrame Time: 0\n\n",
+        "MOTION\nFrames: 1\nFrame Time: 0\n7 7 7 0 0 0 0 0 0",
+    ],
+)
+def test_a_character_needs_no_frames_and_no_rate(tmp_path, ending):
+    (tmp_path / "a.bvh").write_text(CLEAN[: CLEAN.index("MOTION")] + ending)
+    assert_allclose(
+        read_character(tmp_path / "a.bvh").positions, [[[7, 7, 7], [9, 7, 6], [10, 7, 6]]]
+    )
+    with pytest.raises(InputError):
+        read_bvh(tmp_path / "a.bvh")

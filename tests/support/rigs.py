@@ -1,8 +1,10 @@
 """Foreign skeletons that perform a known motion, so that a fit can be held to the truth."""
 
+import dataclasses
 import itertools
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from motion_jax.body.joints import JOINT, JOINT_NAMES, PARENTS, Y_UP_TO_Z_UP
 from motion_jax.geometry import kinematics, rotations
@@ -126,4 +128,17 @@ def mixamo_character():
     )
     return Animation(
         skeleton, np.tile(np.eye(3), (1, len(names), 1, 1)), skeleton.offsets[None], 30
+    )
+
+
+def with_other_axes(animation):
+    """The same performance, with each joint's local axes turned at random."""
+    skeleton = animation.skeleton
+    axes = Rotation.random(len(skeleton.names), rng=0).as_matrix()
+    above = rotations.invert(np.concatenate([[np.eye(3)], axes[list(skeleton.parents[1:])]]))
+    return Animation(
+        dataclasses.replace(skeleton, offsets=rotations.rotate(above, skeleton.offsets)),
+        above @ animation.rotations @ axes,
+        rotations.rotate(above, animation.translations),
+        animation.fps,
     )
