@@ -21,7 +21,7 @@ Data
 Networks
 - The decoder's cross-attention has no query or key weights. With one memory token they have no
   effect, so the function is the same with 1,774,080 fewer parameters.
-- Weights start as Flax initialises them, and each layer differently.
+- Weights start at PyTorch's scales, with zero biases, and each layer differently.
 - Retargeting decodes the latent's mean. The release samples it.
 Losses
 - As in the release, stage two reconstructs both x_AA and x_ABA, averaged over frames, and the
@@ -46,6 +46,7 @@ from ml_collections import ConfigDict
 def get_config(preset: str = "paper") -> ConfigDict:
     config = ConfigDict()
     config.model = "humos"
+    config.architecture = "paper"  # or "residual", which has its own network and loss keys
     config.data = ""  # a folder made by `prepare bvh` or `prepare amass`, or "sample"
     config.body = ""  # as --body
     config.init_from = ""  # a run whose latest weights and statistics this one starts from
@@ -57,6 +58,7 @@ def get_config(preset: str = "paper") -> ConfigDict:
     config.frames = 200  # at 20 fps
     config.targets = "batch"  # its own bodies, shuffled; or "random" shapes of the body model
     config.learning_rate = 1e-5
+    config.schedule = "constant"  # or "cosine", which warms up and then decays to 0
     config.weight_decay = 0.01
     config.log_every = 50
     config.checkpoint_every = 2000  # validation runs at each checkpoint
@@ -80,12 +82,32 @@ def get_config(preset: str = "paper") -> ConfigDict:
         "kl": 1e-5,
         "embedding": 1e-2,
     }
+    config.terms = {}  # your own functions of the posed body, each with a weight under `loss`
     config.zmp = "correct"
 
-    if preset == "debug":
+    if preset == "small":
+        del config.network, config.loss, config.autoencoder_fraction
+        config.update(architecture="residual", targets="random", frames=64, batch_size=8)
+        config.update(steps=6000, learning_rate=1e-3, schedule="cosine", checkpoint_every=1000)
+        config.network = {"latent": 16, "width": 96, "layers": 5}
+        config.loss = {
+            "penetrate": 1.0,
+            "float": 1.0,
+            "slide": 3.0,
+            "dynamics": 0.03,
+            "turn": 1.0,
+            "shift": 0.1,
+            "turn_jitter": 0.1,
+            "shift_jitter": 0.03,
+            "joint_jitter": 0.15,
+            "cycle": 0.02,
+            "kl": 1e-5,
+            "embedding": 1e-4,
+        }
+    elif preset == "debug":
         config.update(data="sample", targets="random", frames=32, batch_size=4, learning_rate=1e-3)
         config.update(steps=20, autoencoder_fraction=0.5, log_every=1, checkpoint_every=10)
         config.network.update(latent=32, identity=16, layers=2, heads=2, hidden=64, remat=False)
     elif preset != "paper":
-        raise ValueError(f"The presets are paper and debug, not '{preset}'.")
+        raise ValueError(f"The presets are paper, small and debug, not '{preset}'.")
     return config.lock()

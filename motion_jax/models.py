@@ -1,22 +1,67 @@
-"""A model's task by name, and training from a config."""
+"""The models by name, and what all of them can do: train from a config, and export."""
 
+import dataclasses
+import importlib
+from collections.abc import Mapping
 from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
-from ml_collections import ConfigDict
-
+from motion_jax.body.layer import BodyModel
 from motion_jax.files.errors import InputError
-from motion_jax.humos.task import make_task as make_humos_task
-from motion_jax.training.loop import train_task
-from motion_jax.training.run import check_config
+from motion_jax.training import bundles
 from motion_jax.training.task import Variables
 
-_TASKS = {"humos": make_humos_task}
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+# Each package's `task` module has `make_task(config)`, and its `inference` module has
+# `make_program(bundle, body)`. Only the one in use is imported.
+_PACKAGES = {"humos": "motion_jax.humos"}
 
 
-def train(config: ConfigDict, workdir: str | Path) -> Variables:
+def _module(model: object, name: str) -> ModuleType:
+    if not isinstance(model, str) or model not in _PACKAGES:
+        raise InputError(f"The config's model must be one of: {', '.join(_PACKAGES)}.")
+    return importlib.import_module(f"{_PACKAGES[model]}.{name}")
+
+
+def train(config: "ConfigDict", workdir: str | Path) -> Variables:
     """Trains the model that `config.model` names, or resumes it. Returns its final variables."""
+    from motion_jax.training.loop import train_task
+    from motion_jax.training.run import check_config
+
     settings = config.to_dict()
-    if settings.get("model") not in _TASKS:
-        raise InputError(f"The config's model must be one of: {', '.join(_TASKS)}.")
+    make_task = _module(settings.get("model"), "task").make_task
     check_config(Path(workdir), settings)  # Before the data is read, which can take minutes.
-    return train_task(_TASKS[settings["model"]](settings), settings, workdir)
+    return train_task(make_task(settings), settings, workdir)
+
+
+def export(
+    run: str | Path,
+    out: str | Path,
+    *,
+    stablehlo: bool = False,
+    body: BodyModel | None = None,
+    credit: str | None = None,
+    scores: Mapping[str, Any] | None = None,
+) -> None:
+    """Writes a run's best checkpoint, or another bundle, as the bundle `out`.
+
+    `credit` names the makers of the training data, and `scores` join the validation losses in the
+    manifest. `body` is needed only for `stablehlo`, and is by default the run's own.
+    """
+    out = Path(out).expanduser()
+    bundles.check_destination(out)
+    bundle = bundles.load_trained(run)
+    manifest = {key: value for key, value in bundle.manifest.items() if key != "stablehlo"}
+    credit = credit or manifest["training"].get("credit", "")
+    manifest["training"] = manifest["training"] | {"credit": credit}
+    manifest["scores"] = manifest["scores"] | dict(scores or {})
+    program = None
+    if stablehlo:
+        from motion_jax.training.stablehlo import serialise
+
+        make_program = _module(manifest["model"], "inference").make_program
+        program, manifest["stablehlo"] = serialise(make_program(bundle, body))
+    bundles.write_bundle(dataclasses.replace(bundle, manifest=manifest), out, program)

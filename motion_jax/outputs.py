@@ -1,6 +1,6 @@
-"""A clip to a file, in the format that the suffix names."""
+"""Clips to a file, in the format that the suffix names."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 
 from motion_jax.body.layer import BodyModel
@@ -10,23 +10,59 @@ from motion_jax.files.errors import InputError
 from motion_jax.formats.amass import write_amass
 from motion_jax.formats.body_skeleton import to_animation
 from motion_jax.formats.bvh import write_bvh
-from motion_jax.render.strip import write_strip
+from motion_jax.formats.gltf import write_gltf
+from motion_jax.formats.rig import Rig, onto_rig, read_rig
+from motion_jax.geometry.skeleton import Animation
+from motion_jax.render.media import write_picture, write_video
+from motion_jax.render.page import write_page
 
-_WRITERS: dict[str, Callable[[Motion, BodyModel, Path], None]] = {
-    ".npz": lambda motion, _, path: write_amass(motion, path),
-    ".bvh": lambda motion, model, path: write_bvh(to_animation(motion, model), path),
-    ".png": lambda motion, model, path: write_strip({path.stem: motion}, model, path),
-}
-
-
-def check_output(path: Path) -> None:
-    """Refuses an unknown format, so that a command can do so before it does any work."""
-    if path.suffix.lower() not in _WRITERS:
-        raise InputError(f"{path}: the name must end in one of {', '.join(_WRITERS)}.")
+_MOTION_SUFFIXES = (".npz", ".bvh", ".glb")
+_VIEWS = {".html": write_page, ".mp4": write_video, ".gif": write_video, ".png": write_picture}
 
 
-def write_motion(motion: Motion, path: str | Path, model: BodyModel | None = None) -> None:
-    """Writes `.npz`, `.bvh` or `.png`, whole or not at all. `model` defaults to `load_body()`."""
+def check_output(path: Path, has_rig: bool = False) -> None:
+    """Refuses what cannot be written, so that a command can do so before it does any work."""
+    suffixes = (*_MOTION_SUFFIXES, *_VIEWS)
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: the name must end in one of {', '.join(suffixes)}.")
+    if has_rig and path.suffix.lower() != ".bvh":
+        raise InputError(f"{path}: a rig is a skeleton with no mesh, so the name must end in .bvh.")
+
+
+def write_motion(
+    motion: Motion,
+    path: str | Path,
+    model: BodyModel | None = None,
+    rig: Rig | str | Path | None = None,
+    source: Animation | None = None,
+) -> None:
+    """Writes `.npz`, `.bvh`, `.glb`, `.html`, `.mp4`, `.gif` or `.png`, whole or not at all.
+
+    `model` defaults to `load_body()`. With a `rig`, a `.bvh` has that skeleton, and takes the
+    joints that the body lacks from `source`, the `read_bvh` of the file that the motion came from.
+    """
+    path, model = Path(path), model or load_body()
+    check_output(path, rig is not None)
+    suffix = path.suffix.lower()
+    if rig is not None:
+        write_bvh(
+            onto_rig(motion, model, rig if isinstance(rig, Rig) else read_rig(rig), source), path
+        )
+    elif suffix == ".bvh":
+        write_bvh(to_animation(motion, model), path)
+    elif suffix == ".npz":
+        write_amass(motion, path)
+    elif suffix == ".glb":
+        write_gltf(motion, model, path)
+    else:
+        write_clips({path.stem: motion}, path, model)
+
+
+def write_clips(
+    clips: Mapping[str, Motion], path: str | Path, model: BodyModel | None = None
+) -> None:
+    """Shows titled clips side by side, as `.html`, `.mp4`, `.gif` or `.png`."""
     path = Path(path)
-    check_output(path)
-    _WRITERS[path.suffix.lower()](motion, model or load_body(), path)
+    if path.suffix.lower() not in _VIEWS:
+        raise InputError(f"{path}: the name must end in one of {', '.join(_VIEWS)}.")
+    _VIEWS[path.suffix.lower()](clips, model or load_body(), path)

@@ -1,5 +1,8 @@
 """Height and mass of a body at rest, and the betas that give a requested pair."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 import scipy.optimize
 
@@ -21,6 +24,15 @@ def height_and_mass(model: BodyModel, betas: Array, gender: str | Array) -> tupl
     return xp.ptp(vertices[..., 1], axis=-1), DENSITY * volume
 
 
+def checked_betas(model: BodyModel, betas: Array, gender: str) -> np.ndarray:
+    """A user's betas as an array, if they and the gender describe a body of this model."""
+    model.slot(gender)
+    betas = np.asarray(betas, float)
+    if betas.ndim != 1 or not 0 < len(betas) <= model.num_betas or not (abs(betas) < 10).all():
+        raise InputError(f"Give 1 to {model.num_betas} betas, each between -10 and 10.")
+    return betas
+
+
 def betas_for(
     model: BodyModel, gender: str, height: float | None = None, mass: float | None = None
 ) -> np.ndarray:
@@ -28,6 +40,7 @@ def betas_for(
 
     A size left out falls where it may. A body further than a norm of 4 from the mean is refused.
     """
+    model.slot(gender)
     wanted = {axis: size for axis, size in enumerate((height, mass)) if size is not None}
     mean = np.zeros(min(FITTED_BETAS, model.num_betas))
     if not wanted:
@@ -39,20 +52,47 @@ def betas_for(
         sizes = height_and_mass(model, betas, gender)
         return np.array([float(sizes[axis]) / size - 1 for axis, size in wanted.items()])
 
-    betas = scipy.optimize.minimize(
-        lambda betas: (betas @ betas, 2 * betas),
-        mean,
-        jac=True,
-        method="SLSQP",
-        bounds=[(-2 * _MAX_NORM, 2 * _MAX_NORM)] * len(mean),
-        constraints={"type": "eq", "fun": relative_error},
-        options={"eps": 1e-2, "ftol": 1e-5},  # The mesh is float32.
-    ).x
+    betas = _minimise(lambda betas: betas @ betas, mean, {"type": "eq", "fun": relative_error})
     if np.linalg.norm(betas) > _MAX_NORM or np.abs(relative_error(betas)).max() > 2e-3:
         request = " and ".join(f"{size:g} {('m', 'kg')[axis]}" for axis, size in wanted.items())
-        mean_height, mean_mass = height_and_mass(model, mean, gender)
         raise InputError(
             f"The {gender} {model.name} body cannot be {request}. "
-            f"Ask for a size nearer its mean of {mean_height:.2f} m and {mean_mass:.0f} kg."
+            + _what_can_be_reached(model, gender, mean, height),
+            "out of the body's range",
         )
     return betas
+
+
+def _minimise(cost: Callable[[np.ndarray], float], start: np.ndarray, *rules: dict) -> np.ndarray:
+    return scipy.optimize.minimize(
+        cost,
+        start,
+        method="SLSQP",
+        bounds=[(-2 * _MAX_NORM, 2 * _MAX_NORM)] * len(start),
+        constraints=rules,
+        options={"eps": 1e-3, "ftol": 1e-5},  # The mesh is float32.
+    ).x
+
+
+def _what_can_be_reached(
+    model: BodyModel, gender: str, mean: np.ndarray, height: float | None
+) -> str:
+    """The range of heights and, at `height` if that is among them, of masses. Rounded inward."""
+
+    def size(betas: np.ndarray, axis: int) -> float:
+        return float(height_and_mass(model, betas, gender)[axis])
+
+    def extremes(axis: int, scale: float, *rules: dict) -> tuple[int, int]:
+        near = {"type": "ineq", "fun": lambda betas: (0.995 * _MAX_NORM) ** 2 - betas @ betas}
+        least = _minimise(lambda betas: scale * size(betas, axis), mean, near, *rules)
+        most = _minimise(lambda betas: -scale * size(betas, axis), mean, near, *rules)
+        return math.ceil(scale * size(least, axis)), math.floor(scale * size(most, axis))
+
+    shortest, tallest = (centimetres / 100 for centimetres in extremes(0, 100))
+    heights = f"Its height can be {shortest:.2f} to {tallest:.2f} m"
+    if height is None:
+        return "{}, and its mass {} to {} kg.".format(heights, *extremes(1, 1))
+    if not shortest <= height <= tallest:
+        return f"{heights}."
+    masses = extremes(1, 1, {"type": "eq", "fun": lambda betas: 100 * (size(betas, 0) - height)})
+    return "{}, and at {:g} m its mass {} to {} kg.".format(heights, height, *masses)

@@ -1,4 +1,4 @@
-"""Convert a clip between BVH and AMASS .npz, or draw it as .png."""
+"""Convert a clip to another format, frame rate, skeleton or body model, or render it."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -9,9 +9,10 @@ from motion_jax.files.errors import InputError
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="IN", help=".bvh or .npz")
-    parser.add_argument("output", type=Path, metavar="OUT", help=".npz, .bvh or .png")
+    parser.add_argument("output", type=Path, metavar="OUT", help=shared.OUTPUT_FORMATS)
     parser.add_argument("--fps", type=float, metavar="N", help="resample to this rate")
     parser.add_argument("--to-body", metavar="PATH", help="refit the clip onto this body model")
+    shared.add_rig(parser)
     shared.add_body(parser)
     shared.add_gender(parser, "the body that a BVH is fitted to (default: neutral), or --to-body's")
     shared.add_source_fps(parser)
@@ -22,9 +23,8 @@ def run(arguments: Namespace) -> None:
     from motion_jax.body.loading import load_body
     from motion_jax.formats.clips import read_motion
     from motion_jax.formats.fitting import refit
-    from motion_jax.outputs import check_output, write_motion
 
-    check_output(arguments.output)
+    write = shared.writer(arguments, arguments.output, arguments.input)
     body, options = load_body(arguments.body), shared.fit_options(arguments, arguments.gender)
     motion = read_motion(arguments.input, body, options, arguments.source_fps)
     if arguments.fps is not None:
@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> None:
         raise InputError(
             f"{arguments.input} is for a {motion.gender} body. Add --to-body to refit it."
         )
-    write_motion(motion, arguments.output, body)
+    write(motion, body)
     print(
         f"{arguments.output}: {len(motion)} frames at {motion.fps:g} fps "
         f"on the {motion.gender} {motion.body} body"

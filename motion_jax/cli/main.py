@@ -6,17 +6,20 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from motion_jax.cli import convert, demo, prepare, retarget, score, train
+from motion_jax.cli import convert, demo, evaluate, export, prepare, retarget, score, train, view
 from motion_jax.files.errors import InputError, InputWarning
 from motion_jax.version import __version__
 
 _COMMANDS = {
     "demo": demo,
+    "retarget": retarget,
+    "convert": convert,
+    "view": view,
+    "score": score,
     "prepare": prepare,
     "train": train,
-    "convert": convert,
-    "score": score,
-    "retarget": retarget,
+    "evaluate": evaluate,
+    "export": export,
 }
 
 

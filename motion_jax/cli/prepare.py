@@ -64,6 +64,7 @@ def run(arguments: Namespace) -> None:
     print(f"Wrote {dataset.path} on the {manifest['body']['name']} body")
     for split, count in manifest["examples"].items():
         minutes = manifest["frames"][split] / manifest["fps"] / 60
-        subjects = len(manifest["subjects"][split])
-        print(f"  {split:5} {count:6} clips {minutes:8.1f} minutes {subjects:4} subjects")
+        names = manifest["subjects"][split]
+        subjects = f"{len(names):4} subjects: {', '.join(names[:6])}{', …' * (len(names) > 6)}"
+        print(f"  {split:5} {count:6} clips {minutes:8.1f} minutes {subjects.rstrip(': ')}")
     print(skipped.summary() or "Skipped nothing")

@@ -1,20 +1,28 @@
-"""Move a clip onto another body with a trained HUMOS."""
+"""Move a clip onto another body, with its feet planted and in balance."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from motion_jax.cli import shared
-from motion_jax.files.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="IN", help=".bvh or .npz")
-    parser.add_argument("--out", type=Path, required=True, help=".npz, .bvh or .png")
-    parser.add_argument("--model", type=Path, required=True, metavar="RUN", help="a HUMOS run")
-    parser.add_argument("--height", type=float, metavar="M", help="of the target body")
-    parser.add_argument("--mass", type=float, metavar="KG", help="of the target body")
-    parser.add_argument("--betas", type=float, nargs="+", help="in place of height and mass")
-    shared.add_gender(parser, "of the target body (default: the clip's)")
+    parser.add_argument("--out", type=Path, required=True, help=shared.OUTPUT_FORMATS)
+    target = parser.add_argument_group("the target body (default: the clip's own)")
+    target.add_argument("--height", type=float, metavar="M")
+    target.add_argument("--mass", type=float, metavar="KG")
+    target.add_argument("--betas", type=float, nargs="+", help="in place of height and mass")
+    shared.add_gender(target, "(default: the clip's)")
+    parser.add_argument(
+        "--method",
+        type=str.lower,
+        choices=("model", "scale", "copy"),
+        help="(default: model, or scale on a body that the shipped model does not know)",
+    )
+    parser.add_argument("--model", metavar="BUNDLE", help="a HUMOS bundle or run (humos:small)")
+    parser.add_argument("--no-refine", action="store_true", help="skip the physics refinement")
+    shared.add_rig(parser)
     shared.add_body(parser)
     shared.add_source_fps(parser)
     shared.add_fit(parser)
@@ -22,21 +30,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from motion_jax.body.loading import load_body
-    from motion_jax.body.size import betas_for
+    from motion_jax.body.size import height_and_mass
     from motion_jax.formats.clips import read_motion
-    from motion_jax.humos.inference import load_humos, retarget
-    from motion_jax.outputs import check_output, write_motion
-    from motion_jax.physics.metrics import score
+    from motion_jax.humos.retargeting import retarget
+    from motion_jax.physics.metrics import compare, measure
 
-    check_output(arguments.out)
-    size = (arguments.height, arguments.mass)
-    if arguments.betas and size != (None, None):
-        raise InputError("Give either --betas, or --height and --mass.")
+    shared.keep_compilations()
+    write = shared.writer(arguments, arguments.out, arguments.input)
     body = load_body(arguments.body)
     options = shared.fit_options(arguments, None if "neutral" in body.genders else arguments.gender)
     source = read_motion(arguments.input, body, options, arguments.source_fps)
-    gender = arguments.gender or source.gender
-    betas = arguments.betas or betas_for(body, gender, *size)
-    motion = retarget(source, load_humos(arguments.model, body), betas, gender)
-    write_motion(motion, arguments.out, body)
-    shared.print_scores({"source": score(source, body), "result": score(motion, body, source)})
+    choices = ("height", "mass", "gender", "betas", "method", "model")
+    request = {name: getattr(arguments, name) for name in choices}
+    motion = retarget(source, **request, refine=not arguments.no_refine, body=body)
+    write(motion, body)
+
+    height, mass = height_and_mass(body, motion.betas, motion.gender)
+    print(f"{arguments.out}: {motion.gender}, {height:.2f} m, {mass:.1f} kg\n")
+    before, after = measure(source, body), measure(motion, body)
+    shared.print_scores({"before": compare(before, before), "after": compare(after, before)})

@@ -1,28 +1,78 @@
 """Flags and tables that several commands have in common."""
 
-from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
+import os
+from argparse import ArgumentParser, Namespace, _ActionsContainer
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from motion_jax.files.errors import InputError
+
 if TYPE_CHECKING:
+    from motion_jax.body.layer import BodyModel
+    from motion_jax.body.motion import Motion
     from motion_jax.formats.fitting import FitOptions
     from motion_jax.physics.metrics import Scores
 
+OUTPUT_FORMATS = ".npz, .bvh, .glb, .html, .mp4, .gif or .png"
 
-def add_body(parser: ArgumentParser) -> None:
+
+def add_body(parser: ArgumentParser, default: str = "$MOTION_JAX_BODY, else the open body") -> None:
     parser.add_argument(
         "--body",
         metavar="PATH",
-        help="an SMPL, SMPL-H or SMPL-X file, folder or archive "
-        "(default: $MOTION_JAX_BODY, else the open body, which 'open' also names)",
+        help=f"an SMPL, SMPL-H or SMPL-X file, folder or archive, or 'open' (default: {default})",
     )
 
 
-def add_gender(parser: ArgumentParser, help: str) -> None:
+def add_gender(parser: _ActionsContainer, help: str) -> None:
     parser.add_argument(
         "--gender", type=str.lower, choices=("female", "male", "neutral"), help=help
     )
+
+
+def add_rig(parser: ArgumentParser) -> None:
+    parser.add_argument("--rig", type=Path, metavar="FILE.bvh", help="write onto this skeleton")
+    parser.add_argument(
+        "--rig-mapping", type=Path, metavar="FILE", help="as --mapping, for an ambiguous rig"
+    )
+
+
+def writer(
+    arguments: Namespace, out: Path, source: Path | None = None
+) -> Callable[["Motion", "BodyModel"], None]:
+    """Checks `out` and reads the rig before any work is done. `source` is the command's input."""
+    from motion_jax.files.text import read_json
+    from motion_jax.formats.bvh import read_bvh
+    from motion_jax.formats.rig import read_rig
+    from motion_jax.outputs import check_output, write_motion
+
+    check_output(out, arguments.rig is not None)
+    for original in (source, arguments.rig):
+        if original and original.exists() and out.exists() and out.samefile(original):
+            raise InputError(f"{out} is also an input, and would be lost. Give another name.")
+    if arguments.rig is None:
+        if arguments.rig_mapping:
+            raise InputError("--rig-mapping names the joints of a rig. Give --rig too.")
+        return lambda motion, body: write_motion(motion, out, body)
+    rig = read_rig(arguments.rig, arguments.rig_mapping and read_json(arguments.rig_mapping))
+
+    def write(motion: "Motion", body: "BodyModel") -> None:
+        is_bvh = source and source.suffix.lower() == ".bvh"
+        take = read_bvh(source, arguments.source_fps) if source and is_bvh else None
+        write_motion(motion, out, body, rig, take)
+
+    return write
+
+
+def keep_compilations() -> None:
+    """Caches compiled code on disk, so that only a command's first run compiles."""
+    import jax
+
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "motion-jax"
+        jax.config.update("jax_compilation_cache_dir", str(cache))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def add_source_fps(parser: ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from motion_jax.files.atomic import atomic_folder, write_json
+from motion_jax.files.atomic import atomic_folder, check_replaceable, write_json
 from motion_jax.files.errors import InputError
 from motion_jax.files.text import check_format_version, read_json
 from motion_jax.version import __version__
@@ -60,14 +60,8 @@ def open_dataset(path: str | Path, kind: str) -> Dataset:
 
 def check_destination(path: Path) -> None:
     """A dataset replaces an earlier dataset, and nothing else."""
-    if not path.exists():
-        return
-    ours = (MANIFEST, "dataset_info.json", "features.json")
-    if not path.is_dir() or not all(
-        (path / MANIFEST).exists() and (file.name in ours or ".array_record-" in file.name)
-        for file in path.iterdir()
-    ):
-        raise InputError(f"{path} holds something other than a dataset. Choose another --out.")
+    ours = ("dataset_info.json", "features.json", "*.array_record-*")
+    check_replaceable(path, MANIFEST, ours, "a dataset")
 
 
 def fingerprint(splits: Mapping[str, Sequence[Example]]) -> str:

@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 class Take:
     path: Path
     name: str  # the path below the folder or archive that it was found in
+    collection: str = ""  # that folder's name, where it is one of several
 
 
 class Skipped:
@@ -45,15 +46,21 @@ def found_takes(sources: Sequence[str | Path], suffix: str) -> Iterator[list[Tak
     """Yields each file with `suffix` in `sources`, once. Archives stay unpacked for the block."""
     with contextlib.ExitStack() as stack:
         takes: dict[Path, Take] = {}
-        for source in dict.fromkeys(Path(source).expanduser().absolute() for source in sources):
+        distinct = dict.fromkeys(Path(source).expanduser().absolute() for source in sources)
+        for source in distinct:
             root = stack.enter_context(unpacked(source))
             paths = find_files(root, [suffix])
             if not paths:
                 raise InputError(f"{source} holds no {suffix} file. Check the path and the kind.")
+            collection = _bare_name(source) if len(distinct) > 1 and root.is_dir() else ""
             for path in paths:
                 name = path.relative_to(root).as_posix() if root.is_dir() else path.name
-                takes.setdefault(path.resolve(), Take(path, name))
+                takes.setdefault(path.resolve(), Take(path, name, collection))
         yield list(takes.values())
+
+
+def _bare_name(source: Path) -> str:
+    return source.resolve().name if source.is_dir() else source.stem.removesuffix(".tar")
 
 
 def read_each(

@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,19 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         finally:
             if previous.exists() and not path.exists():
                 previous.rename(path)
+
+
+def check_replaceable(path: Path, manifest: str, others: Collection[str], kind: str) -> None:
+    """Refuses to replace a folder unless it is empty, or holds a `manifest` and only files that
+    match the patterns `others`."""
+    if path.exists() and not (
+        path.is_dir()
+        and all(
+            (path / manifest).exists() and any(map(file.match, (manifest, *others)))
+            for file in path.iterdir()
+        )
+    ):
+        raise InputError(f"{path} holds something other than {kind}. Choose another --out.")
 
 
 def write_json(path: Path, content: Any) -> None:

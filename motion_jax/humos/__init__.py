@@ -6,7 +6,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "dataset": ["prepare_amass", "prepare_bvh"],
-        "inference": ["TrainedHumos", "load_humos", "retarget"],
+        "inference": ["TrainedHumos", "load_humos"],
         "model": ["Humos"],
+        "residual": ["ResidualHumos"],
     },
 )

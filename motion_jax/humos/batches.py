@@ -37,7 +37,7 @@ class Windows:
         """Windows start anywhere within their takes."""
         generator = step_generator(seed, step)
         chosen = batch_indices(len(self.windows), batch_size, seed, step)
-        takes = [self.windows[window][0] for window in chosen]
+        takes = [self.windows[index][0] for index in chosen]
         slack = [max(len(self.clips[take]["poses"]) - self.frames, 0) for take in takes]
         starts = generator.integers(0, slack, endpoint=True)
         return self._batch(list(zip(takes, starts, strict=True)), generator)
@@ -52,7 +52,7 @@ class Windows:
             )
 
     def _batch(self, windows: Sequence[tuple[int, int]], generator: np.random.Generator) -> Batch:
-        rows = [self._row(self.clips[take], start) for take, start in windows]
+        rows = [window(self.clips[take], start, self.frames) for take, start in windows]
         batch = {key: np.stack([row[key] for row in rows]) for key in rows[0]}
         if self.target_genders:
             betas = generator.standard_normal((len(rows), NUM_BETAS), np.float32)
@@ -62,14 +62,15 @@ class Windows:
             betas, gender = batch["betas"][order], batch["gender"][order]
         return batch | {"target_betas": betas, "target_gender": gender}
 
-    def _row(self, clip: Example, start: int) -> Batch:
-        """Past the clip's end the last frame repeats, marked as not valid."""
-        frames, length = start + np.arange(self.frames), len(clip["poses"])
-        held = np.minimum(frames, length - 1)
-        return {
-            "poses": clip["poses"][held],
-            "translation": clip["translation"][held],
-            "valid": frames < length,
-            "betas": clip["betas"],
-            "gender": np.int32(GENDERS.index(clip["gender"])),
-        }
+
+def window(clip: Example, start: int, size: int) -> Batch:
+    """Past the clip's end the last frame repeats, marked as not valid."""
+    frames, length = start + np.arange(size), len(clip["poses"])
+    held = np.minimum(frames, length - 1)
+    return {
+        "poses": clip["poses"][held],
+        "translation": clip["translation"][held],
+        "valid": frames < length,
+        "betas": clip["betas"],
+        "gender": np.int32(GENDERS.index(clip["gender"])),
+    }

@@ -10,7 +10,7 @@ from motion_jax.body.motion import Motion
 from motion_jax.data.store import Example, Fields
 from motion_jax.files.errors import InputError
 from motion_jax.humos.features import FPS, NUM_BETAS
-from motion_jax.physics.contact import lowest_heights
+from motion_jax.physics.contact import grounded, lowest_heights
 
 KIND = "humos_clips"
 FIELDS: Fields = {
@@ -62,3 +62,21 @@ def to_example(motion: Motion, body: BodyModel, name: str, subject: str, mirror:
 
 def cut(example: Example, start: int, stop: int) -> Example:
     return example | {key: example[key][start:stop] for key in ("poses", "translation")}
+
+
+def to_motion(example: Example, body: BodyModel) -> Motion:
+    return Motion(
+        example["poses"],
+        example["translation"],
+        FPS,
+        example["betas"],
+        example["gender"],
+        body.name,
+    )
+
+
+def on_its_floor(example: Example, body: BodyModel) -> Example:
+    """The clip with the level that it rests on at z = 0. The paper's grounding goes by its one
+    deepest vertex, which leaves many clips afloat."""
+    translation = grounded(to_motion(example, body), body).translation
+    return example | {"translation": translation.astype(np.float32)}

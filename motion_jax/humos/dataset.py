@@ -49,7 +49,8 @@ def prepare_bvh(
 ) -> Prepared:
     """Fits every BVH file in the folders or archives `sources` to the body, and splits by subject.
 
-    A take's subject is its folder or, among loose files, its name up to the first underscore.
+    A take's subject is its folder. Among loose files of a single source, it is the take's name up
+    to the first underscore.
     """
     builder = _Builder(Path(out), body or load_body(), options or PrepareOptions(), fit)
     with found_takes(sources, ".bvh") as takes:
@@ -79,7 +80,7 @@ def prepare_amass(
 def _bvh_subject(take: Take) -> str:
     """`cmu/02/02_01.bvh` and a loose `02_01.bvh` both give 02."""
     name = Path(take.name)
-    return name.parent.name or re.split(r"[_\s-]", name.stem)[0]
+    return name.parent.name or take.collection or re.split(r"[_\s-]", name.stem)[0]
 
 
 def _amass_subject(take: Take) -> str:
@@ -139,8 +140,9 @@ class _Builder:
             self.check_length(len(motion), take.name)
             return [clips.to_example(motion, self.body, *labels, flip) for flip in (False, True)]
 
-        pairs = [pair for _, pair in read_each(takes, both_sides, self.skipped)]
         named = self.options.val_subjects, self.options.test_subjects
+        split_groups(set(map(subject_of, takes)), *named)  # Refuses a typo before the long read.
+        pairs = [pair for _, pair in read_each(takes, both_sides, self.skipped)]
         if len({plain["subject"] for plain, _ in pairs}) == 1 and named == (None, None):
             self.split_by = "name"
             if len(pairs) > 1:

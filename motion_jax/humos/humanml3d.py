@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from motion_jax.data.splits import SPLITS
-from motion_jax.files.errors import InputError
+from motion_jax.files.errors import InputError, warn
 from motion_jax.files.text import read_table, read_text
 from motion_jax.humos.features import FPS
 
@@ -68,12 +68,13 @@ def read_segments(folder: Path) -> dict[TakeKey, list[Segment]]:
     lists = {split: _find(folder, f"{split}.txt") for split in SPLITS}
     split_of: dict[str, str] = {}
     for split, path in lists.items():
-        for name in re.findall(r"^\W*(M?\d+)(?:\.npy)?\W*?$", read_text(path), re.M | re.I):
-            if split_of.setdefault(name.upper(), split) != split:
+        for name in _read_ids(path):
+            if split_of.setdefault(name, split) != split:
                 raise InputError(f"{path}: {name} is also in another split. Keep it in one.")
 
     index = _find(folder, "index.csv")
     segments: dict[TakeKey, list[Segment]] = collections.defaultdict(list)
+    unlisted = set(split_of)
     for line, row in read_table(index, ("source_path", "start_frame", "end_frame", "new_name")):
         try:
             start, stop = (int(re.sub(r"[.,]0$", "", row[k])) for k in ("start_frame", "end_frame"))
@@ -82,7 +83,8 @@ def read_segments(folder: Path) -> dict[TakeKey, list[Segment]]:
                 f"{index}, line {line}: '{row['start_frame']}' to '{row['end_frame']}' are no "
                 "frame numbers. Write whole numbers."
             ) from None
-        key, plain = take_key(row["source_path"]), row["new_name"].lower().removesuffix(".npy")
+        key, plain = take_key(row["source_path"]), _padded(row["new_name"])
+        unlisted -= {plain, f"M{plain}"}
         if "humanact12" not in key and not 0 <= start < stop:
             raise InputError(f"{index}, line {line}: the segment {start} to {stop} is empty.")
         for name, mirrored in ((plain, False), (f"M{plain}", True)):
@@ -92,7 +94,26 @@ def read_segments(folder: Path) -> dict[TakeKey, list[Segment]]:
                     segments[key].append(segment)
     if not any(segments.values()):
         raise InputError(f"{lists['train']} and the other lists name no segment of {index}.")
+    if unlisted:
+        warn(f"{index} lacks {len(unlisted)} ids of the split lists, such as {min(unlisted)}.")
     return dict(segments)
+
+
+def _padded(name: str) -> str:
+    """An id in one spelling. Spreadsheets strip its leading zeros."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(6), name.upper().removesuffix(".NPY"))
+
+
+def _read_ids(path: Path) -> list[str]:
+    """Words above the first id are a title, and a word after it is a damaged id."""
+    ids: list[str] = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        words = re.findall(r"[\w.]+", line)
+        if all(re.fullmatch(r"M?\d+(\.npy)?", word, re.IGNORECASE) for word in words):
+            ids += map(_padded, words)
+        elif ids:
+            raise InputError(f"{path}, line {number}: '{line[:40]}' is no id. Mend or delete it.")
+    return ids
 
 
 def _find(folder: Path, name: str) -> Path:

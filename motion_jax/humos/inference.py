@@ -1,4 +1,4 @@
-"""Moves a motion onto another body with a trained HUMOS."""
+"""A trained HUMOS of either architecture: loading it, moving clips with it, and sampling."""
 
 import dataclasses
 import functools
@@ -12,95 +12,172 @@ from motion_jax.body.joints import GENDERS, NUM_JOINTS
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import check_same_body, load_body
 from motion_jax.body.motion import Motion
+from motion_jax.body.size import checked_betas
 from motion_jax.files.errors import InputError
 from motion_jax.geometry.arrays import Array
 from motion_jax.humos import clips, features
+from motion_jax.humos.batches import window
 from motion_jax.humos.model import Humos
+from motion_jax.humos.residual import ResidualHumos, make_performers
+from motion_jax.humos.settings import make_network
 from motion_jax.physics.contact import lowest_heights
-from motion_jax.training.checkpoints import Which, load_variables
-from motion_jax.training.run import read_run
-from motion_jax.training.task import Variables
+from motion_jax.physics.mass import Parts, cut_into_parts
+from motion_jax.physics.refinement import carry_change
+from motion_jax.training.bundles import Bundle, load_trained
+from motion_jax.training.stablehlo import Program
+from motion_jax.training.task import Batch, Variables, first_mismatch
+
+SHIPPED = "humos:small"
+_MAX_WINDOW = 10_000  # frames
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class TrainedHumos:
-    network: Humos
+    network: Humos | ResidualHumos
     variables: Variables
     frames: int  # the window that it was trained on
     body: BodyModel
 
+    @functools.cached_property
+    def _on_device(self) -> tuple[Variables, BodyModel, Parts]:
+        return jax.device_put((self.variables, self.body, cut_into_parts(self.body)))
 
-def load_humos(
-    run: str | Path, body: BodyModel | None = None, checkpoint: Which = "best"
-) -> TrainedHumos:
-    """The model of a training run. `body` must be the one that it was trained on."""
-    run, body = Path(run), body or load_body()
-    config, record = read_run(run)
-    if config.get("model") != "humos":
-        raise InputError(f"{run} trained {config.get('model')}. Give a HUMOS run.")
-    check_same_body(body, record["body"], f"The run {run}")
-    return TrainedHumos(
-        Humos(**config["network"]), load_variables(run, checkpoint), config["frames"], body
+    def apply(self, batch: Batch) -> dict[str, Array]:
+        """The "poses" and "translation" of a batch of windows, on their target bodies.
+
+        The batch's keys are those in `humos.loss`. Each window keeps its start and its heading.
+        """
+        return _apply(self.network, *self._on_device, batch)
+
+    def sample(self, betas: Array, gender: str, seed: int = 0) -> Motion:
+        """A new motion for that body, one window long at 20 fps, from a random latent."""
+        if not isinstance(self.network, Humos):
+            raise InputError(
+                "A residual model only corrects a given motion. "
+                "To sample new ones, load a model of the paper's architecture."
+            )
+        betas = _first_betas(checked_betas(self.body, betas, gender))
+        statistics = self.variables["statistics"]
+        identity = features.to_identity(betas, np.array(GENDERS.index(gender)))
+        motion, _ = jax.jit(functools.partial(self.network.apply, method="decode"))(
+            {"params": self.variables["params"]},
+            np.random.default_rng(seed).standard_normal(self.network.latent, np.float32),
+            features.standardise(identity, statistics, "identity"),
+            np.ones(self.frames, bool),
+        )
+        world, path = features.from_features(features.restore_motion(np.array(motion), statistics))
+        return Motion(layer.local_poses(world), path, features.FPS, betas, gender, self.body.name)
+
+
+def load_humos(source: str | Path = SHIPPED, body: BodyModel | None = None) -> TrainedHumos:
+    """The shipped model, a bundle, or a run. `body` must be the one that it was trained on."""
+    return from_bundle(load_trained(source), body, str(source))
+
+
+def from_bundle(bundle: Bundle, body: BodyModel | None, name: str) -> TrainedHumos:
+    config = bundle.manifest["config"]
+    if bundle.manifest["model"] != "humos":
+        raise InputError(f"{name} is a {bundle.manifest['model']} model. Give a HUMOS model.")
+    body = body or load_body(config.get("body"))
+    check_same_body(body, bundle.manifest["body"], f"The model {name}")
+    network, frames = make_network(config), config.get("frames")
+    wanted = jax.eval_shape(network.initial_variables, jax.random.key(0))
+    fault = first_mismatch(bundle.variables, wanted)
+    if fault or not isinstance(frames, int) or not 3 <= frames <= _MAX_WINDOW:
+        fault = fault or f"frames is {frames}"
+        raise InputError(f"{name} does not fit its own config: {fault}. Export the run again.")
+    return TrainedHumos(network, bundle.variables, frames, body)
+
+
+def make_program(bundle: Bundle, body: BodyModel | None) -> Program:
+    model = from_bundle(bundle, body, "to export")
+    still = np.zeros((1, NUM_JOINTS, 3)), np.zeros((1, 3))
+    motion = Motion(*still, features.FPS, np.zeros(1), model.body.genders[0], model.body.name)
+    arrays = model._on_device
+    return Program(
+        lambda batch: _apply(model.network, *arrays, batch), _row(motion, motion, 0, model)
     )
 
 
-def retarget(motion: Motion, model: TrainedHumos, betas: np.ndarray, gender: str) -> Motion:
-    """The motion on the body (`betas`, `gender`), with its timing, heading and starting point.
+def move(model: TrainedHumos, source: Motion, baseline: Motion) -> Motion:
+    """`source`, whose floor is at z = 0, on the body of `baseline`, its scaled copy.
 
-    A clip longer than the model's window is done in overlapping windows, which are cross-faded.
+    The network sees overlapping windows at 20 fps, which are joined up and cross-faded.
     """
-    betas = np.asarray(betas, np.float32)
-    if betas.ndim != 1 or len(betas) > features.NUM_BETAS or not (np.abs(betas) < 10).all():
-        raise InputError(f"Give up to {features.NUM_BETAS} betas, each between -10 and 10.")
-    source = clips.at_model_rate(motion)
-    source = source.raised(clips.LOWEST_POINT - lowest_heights(source, model.body).min())
-    betas = np.pad(betas, (0, features.NUM_BETAS - len(betas)))
-    target = dataclasses.replace(source, betas=betas, gender=gender)
-
-    total, weights = np.zeros((len(source), features.MOTION_SIZE)), np.zeros((len(source), 1))
-    slack = max(len(source) - model.frames, 0)
+    coarse = clips.at_model_rate(source)
+    if isinstance(model.network, Humos):  # Grounded as it was in training.
+        coarse = coarse.raised(clips.LOWEST_POINT - lowest_heights(coarse, model.body).min())
+    total, weights = np.zeros((len(coarse), features.MOTION_SIZE)), np.zeros((len(coarse), 1))
+    slack = max(len(coarse) - model.frames, 0)
     for start in np.linspace(0, slack, 1 + -(-2 * slack // model.frames)).round().astype(int):
-        window = slice(start, start + model.frames)
-        moved = _move_window(source[window], target, model)
+        row = _row(coarse, baseline, start, model)
+        result = jax.device_get(model.apply({key: array[None] for key, array in row.items()}))
+        poses, path = (result[key][0, row["valid"]] for key in ("poses", "translation"))
+        moved = features.to_features(layer.world_rotations(poses), path.astype(np.float64))
+
+        # The target covers another distance, so a window goes on from where the last one led.
+        span = slice(start, start + len(moved))
+        shared = weights[span, 0] > 0
+        so_far = (total[span][shared] / weights[span][shared]) if start else None
+        wanted = baseline.translation[:1] if so_far is None else so_far[:, -3:]
+        moved[:, -3:-1] += (wanted - moved[: len(wanted), -3:]).mean(0)[:2]
         fade = np.minimum(np.arange(len(moved)) + 1, np.arange(len(moved), 0, -1))[:, None]
-        total[window] += fade * moved
-        weights[window] += fade
+        total[span] += fade * moved
+        weights[span] += fade
     world, translation = features.from_features(total / weights)
-
-    result = dataclasses.replace(target, poses=layer.local_poses(world), translation=translation)
-    result = result.resampled(motion.fps, len(motion))
-    return dataclasses.replace(
-        result, poses=np.hstack([result.poses, motion.poses[:, NUM_JOINTS:]])
-    )
+    return carry_change(baseline, layer.local_poses(world), translation)
 
 
-def _move_window(source: Motion, target: Motion, model: TrainedHumos) -> np.ndarray:
-    """Features (T, 135) of `source` on the body of `target`, back in the source's own place."""
-    pelvis, target_pelvis = (clip.shaped(model.body).joints[0] for clip in (source, target))
-    world = source.world_rotations()
-    canonical = features.to_features(*features.canonicalise(world, source.translation, pelvis))
-    identities = (
-        features.to_identity(clip.betas, np.array(GENDERS.index(clip.gender)))
-        for clip in (source, target)
-    )
-    padded = np.pad(canonical, ((0, model.frames - len(source)), (0, 0)), mode="edge")
-    valid = np.arange(model.frames) < len(source)
-    moved = np.asarray(_apply(model.network, model.variables, padded, *identities, valid))
+def _first_betas(betas: np.ndarray) -> np.ndarray:
+    return np.pad(betas, (0, features.NUM_BETAS))[: features.NUM_BETAS].astype(np.float32)
 
-    heading = features.heading(world[0, 0])
-    world, translation = features.turn(
-        *features.from_features(moved[valid]), target_pelvis, heading
-    )
-    offset = (source.translation[0] + pelvis) - (translation[0] + target_pelvis)
-    return features.to_features(world, translation + offset * [1, 1, 0])
+
+def _row(source: Motion, target: Motion, start: int, model: TrainedHumos) -> Batch:
+    """One window of `source`, which is at the model's rate, moved to the origin."""
+    piece = source[start : start + model.frames]
+    clip = {
+        "poses": piece.poses.astype(np.float32),
+        "translation": (piece.translation - piece.translation[0] * [1, 1, 0]).astype(np.float32),
+        "betas": _first_betas(source.betas),
+        "gender": source.gender,
+    }
+    bodies = _first_betas(target.betas), np.int32(GENDERS.index(target.gender))
+    return window(clip, 0, model.frames) | {"target_betas": bodies[0], "target_gender": bodies[1]}
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _apply(
-    network: Humos, variables: Variables, motion: Array, source: Array, target: Array, valid: Array
-) -> Array:
-    statistics = variables["statistics"]
-    identities = (features.standardise(body, statistics, "identity") for body in (source, target))
-    motion = features.standardise(motion, statistics, "motion")
-    moved = network.apply({"params": variables["params"]}, motion, *identities, valid)
-    return features.restore_motion(moved, statistics)
+    network: Humos | ResidualHumos,
+    variables: Variables,
+    body: BodyModel,
+    parts: Parts,
+    batch: Batch,
+) -> dict[str, Array]:
+    world = layer.world_rotations(batch["poses"])
+    if isinstance(network, ResidualHumos):
+        performers = make_performers(body, parts, batch, world)
+        one_clip = functools.partial(network.apply, variables)
+        world, path = jax.vmap(one_clip)(*performers, world, batch["translation"], batch["valid"])
+    else:
+        world, path = _through_one_latent(network, variables, body, batch, world)
+    return {"poses": layer.local_poses(world), "translation": path}
+
+
+def _through_one_latent(
+    network: Humos, variables: Variables, body: BodyModel, batch: Batch, world: Array
+) -> tuple[Array, Array]:
+    statistics, translation = variables["statistics"], batch["translation"]
+    bodies = [(batch[f"{side}betas"], batch[f"{side}gender"]) for side in ("", "target_")]
+    pelvis, target_pelvis = (layer.rest_joints(body, *pair)[:, 0] for pair in bodies)
+    motion = features.to_features(*features.canonicalise(world, translation, pelvis))
+    moved = network.apply(
+        {"params": variables["params"]},
+        features.standardise(motion, statistics, "motion"),
+        *(features.standardise(features.to_identity(*b), statistics, "identity") for b in bodies),
+        batch["valid"],
+    )
+    moved_world, path = features.from_features(features.restore_motion(moved, statistics))
+    angle = features.heading(world[:, 0, 0]) - features.heading(moved_world[:, 0, 0])
+    moved_world, path = features.turn(moved_world, path, target_pelvis, angle)
+    offset = (translation[:, 0] + pelvis) - (path[:, 0] + target_pelvis)
+    return moved_world, path + offset[:, None] * np.array([1, 1, 0], np.float32)

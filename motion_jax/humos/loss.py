@@ -10,6 +10,7 @@ A batch has "poses" (B, T, 22, 3), "translation" (B, T, 3), "valid" (B, T), "bet
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
@@ -20,10 +21,10 @@ from motion_jax.body.layer import BodyModel
 from motion_jax.geometry.arrays import Array, masked_mean
 from motion_jax.geometry.rotations import angle_between
 from motion_jax.humos import features
-from motion_jax.humos.model import Humos
 from motion_jax.physics.balance import ZmpVariant
 from motion_jax.physics.mass import Parts
 from motion_jax.physics.mesh_loss import clip_physics, physics_losses
+from motion_jax.physics.terms import Term, evaluate_terms
 from motion_jax.training.task import Batch, Loss, Variables, row_keys
 
 
@@ -33,14 +34,34 @@ class Objective(struct.PyTreeNode):
     body: BodyModel
     parts: Parts
     weights: Mapping[str, Array]  # by term
-    network: Humos = struct.field(pytree_node=False)
+    network: nn.Module = struct.field(pytree_node=False)
     zmp: ZmpVariant = struct.field(pytree_node=False, default="correct")
+    terms: tuple[tuple[str, Term], ...] = struct.field(pytree_node=False, default=())
+
+    def total(self, terms: dict[str, Array]) -> Loss:
+        return Loss(sum(self.weights[name] * term for name, term in terms.items()), terms)
+
+    def own_terms(self, batch: Batch, world: Array, translation: Array) -> dict[str, Array]:
+        """The config's own terms, for a batch's clips as they came out on the target bodies."""
+        clips = (batch["target_betas"], batch["target_gender"], world, translation)
+        counted = batch["valid"] & batch["present"][:, None]
+        return evaluate_terms(dict(self.terms), self.body, clips, counted)
 
 
-class _Latent(NamedTuple):
+class Latent(NamedTuple):
     sample: Array
     mean: Array
     log_variance: Array
+
+    @classmethod
+    def draw(cls, mean: Array, log_variance: Array, keys: Array) -> "Latent":
+        """With one of `keys` for each row."""
+        noise = jax.vmap(lambda key: jax.random.normal(key, mean.shape[1:]))(keys)
+        return cls(mean + jnp.exp(log_variance / 2) * noise, mean, log_variance)
+
+    def divergence(self) -> Array:
+        """KL from the unit Gaussian, in each dimension."""
+        return (jnp.exp(self.log_variance) + self.mean**2 - 1 - self.log_variance) / 2
 
 
 def canonical_clips(body: BodyModel, batch: Batch) -> tuple[Array, Array]:
@@ -79,15 +100,13 @@ class _Passes:
 
         return jax.vmap(one_clip)(next(self.keys), inputs, identity, self.valid)
 
-    def encode(self, motion: Array, identity: Array) -> _Latent:
-        mean, log_variance = self.apply("encode", motion, identity)
-        noise = jax.vmap(lambda key: jax.random.normal(key, mean.shape[1:]))(next(self.keys))
-        return _Latent(mean + jnp.exp(log_variance / 2) * noise, mean, log_variance)
+    def encode(self, motion: Array, identity: Array) -> Latent:
+        return Latent.draw(*self.apply("encode", motion, identity), next(self.keys))
 
     def pose(self, motion: Array) -> tuple[Array, Array]:
         return features.from_features(features.restore_motion(motion, self.statistics))
 
-    def reconstruction(self, latent: _Latent) -> Array:
+    def reconstruction(self, latent: Latent) -> Array:
         """Decodes onto body A, and compares: radians, metres, and the guess of A's identity."""
         motion, guess = self.apply("decode", latent.sample, self.source)
         world, translation = self.pose(motion)
@@ -100,17 +119,8 @@ class _Passes:
         )
         return sum(masked_mean(error, self.counted[..., None]) for error in errors)
 
-    def divergence(self, latent: _Latent) -> Array:
-        """KL from the unit Gaussian, per dimension."""
-        _, mean, log_variance = latent
-        return self.row_mean((jnp.exp(log_variance) + mean**2 - 1 - log_variance) / 2)
-
     def row_mean(self, values: Array) -> Array:
         return masked_mean(values, self.present[:, None])
-
-
-def _weighted(objective: Objective, terms: dict[str, Array]) -> Loss:
-    return Loss(sum(objective.weights[name] * term for name, term in terms.items()), terms)
 
 
 def autoencoder_loss(
@@ -119,8 +129,9 @@ def autoencoder_loss(
     """Stage one: each clip back onto its own body."""
     passes = _Passes(objective, variables, batch, key, training)
     latent = passes.encode(passes.motion, passes.source)
-    terms = {"reconstruction": passes.reconstruction(latent), "kl": passes.divergence(latent)}
-    return _weighted(objective, terms)
+    kl = passes.row_mean(latent.divergence())
+    terms = {"reconstruction": passes.reconstruction(latent), "kl": kl}
+    return objective.total(terms)
 
 
 def cycle_loss(
@@ -134,14 +145,14 @@ def cycle_loss(
     latent_a = passes.encode(passes.motion, passes.source)
     motion_ab, _ = passes.apply("decode", latent_a.sample, target)
     latent_b = passes.encode(motion_ab, target)
-    physics = clip_physics(
-        objective.body, objective.parts, betas, gender, *passes.pose(motion_ab), features.FPS
-    )
+    posed = passes.pose(motion_ab)
+    physics = clip_physics(objective.body, objective.parts, betas, gender, *posed, features.FPS)
     terms = {
         "reconstruction": passes.reconstruction(latent_a),
         "cycle": passes.reconstruction(latent_b),
         **physics_losses(physics, passes.counted, objective.zmp),
-        "kl": passes.divergence(latent_a) + passes.divergence(latent_b),
+        "kl": passes.row_mean(latent_a.divergence() + latent_b.divergence()),
         "embedding": passes.row_mean(optax.huber_loss(latent_a.sample - latent_b.sample)),
+        **objective.own_terms(batch, *posed),
     }
-    return _weighted(objective, terms)
+    return objective.total(terms)

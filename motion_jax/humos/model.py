@@ -3,6 +3,8 @@
 Both take standardised features with any leading axes. `valid` (..., T) is False on padding.
 """
 
+from typing import Any
+
 import flax.linen as nn
 import jax.numpy as jnp
 
@@ -76,3 +78,13 @@ class Humos(nn.Module):
     def __call__(self, motion: Array, source: Array, target: Array, valid: Array) -> Array:
         """The motion of body `source` on body `target`, through the latent's mean."""
         return self.decode(self.encode(motion, source, valid)[0], target, valid)[0]
+
+    @nn.nowrap
+    def initial_variables(self, key: Array) -> dict[str, Any]:
+        """Fresh parameters, and statistics that leave the features as they are."""
+        motion, identity = jnp.zeros((1, MOTION_SIZE)), jnp.zeros(IDENTITY_SIZE)
+        statistics = {"motion_mean": motion[0], "motion_std": motion[0] + 1}
+        statistics |= {"identity_mean": identity, "identity_std": identity + 1}
+        return {**self.init(key, motion, identity, identity, jnp.ones(1, bool))} | {
+            "statistics": statistics
+        }

@@ -30,8 +30,9 @@ def centre_of_mass(vertices: Array, shares: Array) -> Array:
 def angular_momentum_rate(vertices: Array, shares: Array, fps: float) -> Array:
     """(..., T - 2, 3): the rate of change about the centre of mass, per unit mass, in m²/s²."""
     arms = vertices - centre_of_mass(vertices, shares)[..., None, :]
-    torques = namespace(arms).cross(arms[..., 1:-1, :, :], acceleration(arms, fps, axis=-3))
-    return centre_of_mass(torques, shares)
+    weighted = (arms[..., 1:-1, :, :] * shares[..., None, :, None]).swapaxes(-1, -2)
+    outer = matmul(weighted, acceleration(arms, fps, axis=-3))  # Σ w r aᵀ, whose skew part is r × a
+    return outer[..., [1, 2, 0], [2, 0, 1]] - outer[..., [2, 0, 1], [1, 2, 0]]
 
 
 def floor_load(centre_acceleration: Array, variant: ZmpVariant = "correct") -> Array:

@@ -7,13 +7,17 @@ runs over the whole batch, and so over every device that holds a part of it.
 import numpy as np
 
 from motion_jax.body import layer
-from motion_jax.body.joints import FOOT_JOINTS
+from motion_jax.body.joints import FOOT_JOINTS, JOINT
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
 from motion_jax.geometry.arrays import Array, length, masked_mean
 
+FPS = 20.0  # Contacts and balance are judged at this rate.
+SOLE_THICKNESS = 0.02  # above a foot's lowest vertex
+PLANTED_HEIGHT, PLANTED_SPEED = 0.03, 0.2  # A foot this low and slow, in m/s, is planted.
 TOLERANCE = 0.005  # A lowest vertex this near the floor neither penetrates nor floats.
 CONTACT_HEIGHT = 0.015  # A foot joint below this touches the floor.
+_FLIGHT_HEIGHT, _LONGEST_FLIGHT = 0.2, 1.2  # No jump stays this high for so many seconds.
 _LEVEL_BAND = 0.03  # Heights this close together are one level.
 
 
@@ -61,7 +65,7 @@ def floor_height(motion: Motion, model: BodyModel) -> float:
     Frames that stand on a still foot are trusted first. A seat or a back sinks in, since the mesh
     does not flatten, and a moving foot may be in flight or a glitch.
     """
-    motion = motion.resampled(min(motion.fps, 20.0))
+    motion = motion.resampled(min(motion.fps, FPS))
     lowest, joints = lowest_heights(motion, model), motion.joints(model)
     is_still = foot_steps(joints)[0].min(-1) * motion.fps < 0.25
     stands = is_still & (joints[:-1, 0, 2] - lowest[:-1] > 0.5)
@@ -74,3 +78,18 @@ def floor_height(motion: Motion, model: BodyModel) -> float:
 def grounded(motion: Motion, model: BodyModel) -> Motion:
     """The motion after the one vertical shift that puts its floor at z = 0."""
     return motion.raised(-floor_height(motion, model))
+
+
+def has_flat_floor(motion: Motion, model: BodyModel) -> bool:
+    """False for a clip that something else holds up for longer than a jump: a ladder, or water."""
+    motion = motion.resampled(min(motion.fps, FPS))
+    joints = motion.joints(model)
+    trunk = joints[:, JOINT["neck"]] - joints[:, JOINT["pelvis"]]
+    is_level = abs(trunk[:, 2]) < 0.5 * length(trunk)
+    # A body that never stands shows no floor of its own, so the clip's z = 0 is believed.
+    floor = 0 if is_level.all() else floor_height(motion, model)
+    heights, speeds = joints[1:, :, 2] - floor, length(np.diff(joints, axis=0)) * motion.fps
+    is_propped = ((heights < _FLIGHT_HEIGHT) & (speeds < 0.3)).any(-1) | (heights[:, 0] < 0.25)
+    is_away = abs(lowest_heights(motion, model)[1:] - floor) > _FLIGHT_HEIGHT
+    edges = np.flatnonzero(np.diff(is_away | (is_level[1:] & ~is_propped), prepend=0, append=0))
+    return bool((edges[1::2] - edges[::2]).max(initial=0) <= _LONGEST_FLIGHT * motion.fps)

@@ -4,10 +4,11 @@ import numpy as np
 from flax import struct
 
 from motion_jax.body.joints import JOINT, PARENTS, SIDES
-from motion_jax.body.layer import BodyModel
+from motion_jax.body.layer import BodyModel, ShapedBody, skinning_basis
 from motion_jax.body.size import DENSITY
 from motion_jax.geometry.arrays import Array, length, matmul, namespace
 from motion_jax.geometry.kinematics import lineage
+from motion_jax.physics.balance import acceleration
 
 # A part begins at a joint, and reaches down the tree to where the next part begins.
 _FIRST_JOINT = {"torso": "pelvis", "head": "head"} | {
@@ -95,3 +96,30 @@ def vertex_shares(parts: Parts, vertices: Array) -> Array:
     part_areas = xp.maximum(matmul(areas, parts.part_vertices.T), 1e-12)
     masses = areas * matmul(part_masses(parts, vertices) / part_areas, parts.part_vertices)
     return masses / masses.sum(-1, keepdims=True)
+
+
+class MassMoments(struct.PyTreeNode):
+    """One body's mass, summed over its skinning basis, so that balance needs no vertices.
+
+    Both methods take `joint_transforms` (T, 3, 4, 22), and leave out pose blend shapes.
+    """
+
+    mean: Array  # (88,)
+    covariance: Array  # (88, 88)
+
+    def centre(self, transforms: Array) -> Array:
+        """(T, 3): the centre of mass, less the pelvis."""
+        return matmul(transforms.reshape(len(transforms), 3, -1), self.mean)
+
+    def momentum_rate(self, transforms: Array, fps: float) -> Array:
+        """(T - 2, 3), as `balance.angular_momentum_rate`."""
+        flat = transforms.reshape(len(transforms), 3, -1)
+        arms = matmul(flat[1:-1], self.covariance)
+        return namespace(arms).cross(arms, acceleration(flat, fps, axis=0), axis=1).sum(-1)
+
+
+def mass_moments(body: ShapedBody, shares: Array) -> MassMoments:
+    basis = skinning_basis(body)
+    mean = matmul(basis, shares)
+    centred = basis - mean[:, None]
+    return MassMoments(mean, matmul(centred * shares, centred.T))

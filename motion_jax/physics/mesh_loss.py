@@ -13,6 +13,8 @@ exactly. The momentum rate leaves them out; docs/physics.md gives the error.
 """
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import chex
 import jax
@@ -26,7 +28,7 @@ from motion_jax.body.joints import NUM_JOINTS
 from motion_jax.body.layer import BodyModel, ShapedBody
 from motion_jax.geometry.arrays import Array, masked_mean, matmul
 from motion_jax.physics import balance, contact, mass
-from motion_jax.physics.mass import Parts
+from motion_jax.physics.mass import MassMoments, Parts
 from motion_jax.physics.support import SUPPORT_HEIGHT
 
 _ROBUST_SCALE = 30.0  # metres, in the Geman-McClure penalty
@@ -59,23 +61,26 @@ def clip_physics(
     Under `jax.set_mesh` each device handles its own clips, so B must divide over the devices.
     """
     chex.assert_shape(world, (len(betas), translation.shape[1], NUM_JOINTS, 3, 3))
+    one_clip = jax.checkpoint(
+        functools.partial(_one_clip, fps=fps),
+        prevent_cse=False,  # The map already keeps the two passes apart.
+        policy=jax.checkpoint_policies.save_only_these_names("kept"),
+    )
+    return map_clips(one_clip, (model, parts), (betas, gender, world, translation))
 
-    def local_clips(model: BodyModel, parts: Parts, clips: tuple[Array, ...]) -> ClipPhysics:
-        one_clip = jax.checkpoint(
-            functools.partial(_one_clip, fps=fps),
-            prevent_cse=False,  # The map already keeps the two passes apart.
-            policy=jax.checkpoint_policies.save_only_these_names("kept"),
-        )
-        return jax.lax.map(lambda clip: one_clip(model, parts, *clip), clips)
+
+def map_clips(function: Callable[..., Any], shared: tuple, clips: tuple) -> Any:
+    """`function(*shared, *clip)` for one clip at a time, on the device that holds that clip."""
+
+    def local_clips(shared: tuple, clips: tuple) -> Any:
+        return jax.lax.map(lambda clip: function(*shared, *clip), clips)
 
     mesh = jax.sharding.get_abstract_mesh()
     if not mesh.empty:
         # A bare map over a sharded axis would gather it, and run every clip on every device.
         whole, by_clip = PartitionSpec(), PartitionSpec(mesh.axis_names)
-        local_clips = jax.shard_map(
-            local_clips, in_specs=(whole, whole, by_clip), out_specs=by_clip
-        )
-    return local_clips(model, parts, (betas, gender, world, translation))
+        local_clips = jax.shard_map(local_clips, in_specs=(whole, by_clip), out_specs=by_clip)
+    return local_clips(shared, clips)
 
 
 def _keep(array: Array) -> Array:
@@ -99,8 +104,9 @@ def _one_clip(
     transforms = layer.joint_transforms(body, world)
     offsets = layer.pose_offsets(body, world)
     shares = _keep(mass.vertex_shares(parts, body.vertices))
+    moments = jax.tree.map(_keep, mass.mass_moments(body, shares))
 
-    centre = _centre_of_mass(body, shares, world, transforms)
+    centre = _centre_of_mass(body, shares, moments, world, transforms)
     heights = layer.skin(body, transforms[:, 2:], offsets)[:, 0] + pelvis[:, 2:]
     lowest = heights[jnp.arange(len(heights)), _keep(_row_argmin(heights))]
     forces = balance.pressure(heights) * _keep(mass.vertex_areas(parts, body.vertices))
@@ -111,7 +117,7 @@ def _one_clip(
         centre=pelvis + centre,
         centre_of_pressure=pelvis[:, :2] + balance.pressed_point(moment, total, lowest, centre),
         acceleration=sum(balance.acceleration(x, fps, axis=0) for x in (translation, centre)),
-        momentum_rate=_momentum_rate(body, shares, transforms, fps),
+        momentum_rate=moments.momentum_rate(transforms, fps),
     )
 
 
@@ -128,24 +134,16 @@ def _contract(transforms: Array, sums: Array) -> Array:
     return (transforms * sums[:, None]).sum((-2, -1))
 
 
-def _centre_of_mass(body: ShapedBody, shares: Array, world: Array, transforms: Array) -> Array:
-    mean = _keep(matmul(layer.skinning_basis(body), shares))
-    centre = _contract(transforms, mean.reshape(1, 4, NUM_JOINTS))
+def _centre_of_mass(
+    body: ShapedBody, shares: Array, moments: MassMoments, world: Array, transforms: Array
+) -> Array:
+    centre = moments.centre(transforms)
     if body.pose_directions is None:
         return centre
     directions = body.pose_directions[body.slot].reshape(3 * layer.POSE_FEATURES, -1)
     table = _keep(matmul(directions, (body.weights * shares).T)).reshape(layer.POSE_FEATURES, -1)
     shifts = matmul(layer.pose_features(world), table).reshape(-1, 3, NUM_JOINTS)
     return centre + _contract(transforms[:, :, :3], shifts)
-
-
-def _momentum_rate(body: ShapedBody, shares: Array, transforms: Array, fps: float) -> Array:
-    basis = layer.skinning_basis(body)
-    centred = basis - matmul(basis, shares)[:, None]
-    covariance = _keep(matmul(centred * shares, centred.T))
-    flat = transforms.reshape(len(transforms), 3, -1)
-    arms = matmul(flat[1:-1], covariance)
-    return jnp.cross(arms, balance.acceleration(flat, fps, axis=0), axis=1).sum(-1)
 
 
 def _pressure_moment(

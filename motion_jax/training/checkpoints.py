@@ -68,12 +68,16 @@ def saved_steps(workdir: Path) -> list[int]:
     return sorted(int(path.name) for path in (workdir / FOLDER).glob("*") if path.name.isdigit())
 
 
-def load_variables(workdir: Path, which: Which = "best") -> Variables:
-    """A run's variables for inference, on one device, however many it was trained on."""
+def chosen_step(workdir: Path, which: Which) -> int:
     steps = saved_steps(workdir)
     if not steps:
         raise InputError(f"{workdir} has no checkpoint. Give the folder of a run that saved one.")
-    path = _path(workdir, steps[-1] if which == "latest" else _best(workdir, steps[-1])["step"])
+    return steps[-1] if which == "latest" else _best(workdir, steps[-1])["step"]
+
+
+def load_variables(workdir: Path, which: Which = "best") -> Variables:
+    """A run's variables for inference, on one device, however many it was trained on."""
+    path = _path(workdir, chosen_step(workdir, which))
     stored, device = _metadata(path).metadata, jax.sharding.SingleDeviceSharding(jax.devices()[0])
     abstract = jax.tree.map(
         lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=device),

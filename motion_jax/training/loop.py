@@ -3,7 +3,7 @@
 import functools
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,9 @@ from tqdm.auto import tqdm
 from motion_jax.files.errors import InputError
 from motion_jax.training import metric_log, run
 from motion_jax.training.checkpoints import Checkpoints, load_variables, saved_steps
-from motion_jax.training.config import flatten
 from motion_jax.training.devices import make_mesh, replicated, shard_batch
 from motion_jax.training.step import State, initial_state, make_train_step, validation_step
-from motion_jax.training.task import Stage, Task, Variables
+from motion_jax.training.task import Stage, Task, Variables, first_mismatch
 
 Row = dict[str, float]
 
@@ -45,11 +44,19 @@ def train_task(
         with Checkpoints(workdir) as checkpoints, jax.set_mesh(mesh):
             state = _first_state(task, config["seed"], warm, checkpoints, mesh)
             done = checkpoints.latest or 0
+            _rehearse(task.stages[1:], state, mesh)
             with tqdm(total=config["steps"], initial=done, unit="step", smoothing=0.05) as bar:
                 for stage, start, stop in zip(task.stages, bounds, bounds[1:], strict=False):
                     trainer = _StageTrainer(task, stage, config, mesh, checkpoints, bar)
                     state = trainer.run(state, max(start, done), stop)
     return state["variables"]
+
+
+def _rehearse(stages: Sequence[Stage], state: State, mesh: Mesh) -> None:
+    """Traces the later stages' losses now, so that a fault in one does not wait for days."""
+    for stage in (stage for stage in stages if stage.fraction):
+        batch = shard_batch(stage.batch(0), mesh)
+        jax.eval_shape(functools.partial(validation_step, state, stage.loss), batch, _keys(0)[0])
 
 
 def _keys(seed: int) -> jax.Array:
@@ -66,16 +73,10 @@ def _warm_start(task: Task, source: Path) -> Variables:
             f"{ours['name']} body. Give an init_from of the same body."
         )
     variables = load_variables(source, "latest")
-    found, wanted = (
-        flatten(jax.tree.map(lambda array: array.shape, tree))
-        for tree in (variables, jax.eval_shape(task.init, _keys(0)[0]))
-    )
-    for path in sorted(found.keys() | wanted.keys()):
-        if found.get(path) != wanted.get(path):
-            raise InputError(
-                f"{source} is another network: {path} is {found.get(path, 'absent')} there and "
-                f"{wanted.get(path, 'absent')} here. Use its sizes, or another init_from."
-            )
+    if fault := first_mismatch(variables, jax.eval_shape(task.init, _keys(0)[0])):
+        raise InputError(
+            f"{source} is another network: {fault}. Use its sizes, or another init_from."
+        )
     return variables
 
 
@@ -172,7 +173,8 @@ class _StageTrainer:
             raise DivergedError(
                 f"{where} is not finite: {', '.join(f'{n} = {row[n]}' for n in terms)}. "
                 + (f"The checkpoint of step {latest} is intact. " if latest else "")
-                + "Lower the learning rate or that term's weight, or look for a broken take."
+                + "Look for a broken take. To lower the learning rate or that term's weight, "
+                + f"{run.how_to_branch(self.checkpoints.workdir)}."
             )
         return row
 

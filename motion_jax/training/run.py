@@ -42,30 +42,46 @@ def check_config(workdir: Path, config: Mapping[str, Any]) -> None:
                 f"Give a whole number from {minimum} to {2**31 - 1:,}."
             )
     done = checkpoints.saved_steps(workdir)
-    if not done:  # Without a checkpoint there is nothing to conflict with, and the run restarts.
-        if not (workdir / RECORD).exists() and any(
-            (workdir / name).exists() for name in (CONFIG, metric_log.FILE)
-        ):
+    if not (workdir / RECORD).exists():
+        if done or any((workdir / name).exists() for name in (CONFIG, metric_log.FILE)):
             raise InputError(f"{workdir} holds another program's files. Choose another --workdir.")
         return
-    before, now = flatten(read_run(workdir)[0]), flatten(json.loads(json.dumps(config)))
+    if not done and not metric_log.read_metrics(workdir):
+        return  # A launch that failed at once has nothing to lose.
+    before, now = flatten(read_run(workdir)[0]), flatten(_as_stored(config))
     # A key that the run lacks was added by a later version, and has its default.
     changes = [
         f"{key} is {value!r} there and {now.get(key)!r} here"
         for key, value in before.items()
         if key not in _FREE_KEYS and now.get(key) != value
     ]
-    if config["steps"] < done[-1]:
+    changes += [
+        f"the function {key} is new"
+        for key, value in flatten(config).items()
+        if callable(value) and key not in before
+    ]
+    if done and config["steps"] < done[-1]:
         changes.append(f"it has done {done[-1]} steps and steps is {config['steps']} here")
     if changes:
         raise _conflict(workdir, "; ".join(changes))
 
 
+def _as_stored(config: Mapping[str, Any]) -> dict[str, Any]:
+    """As JSON gives it back. Of a function only the name is kept, and nothing ever imports it."""
+    named = json.dumps(config, default=lambda f: getattr(f, "__name__", type(f).__name__))
+    return json.loads(named)
+
+
 def _conflict(workdir: Path, fault: str) -> InputError:
     return InputError(
-        f"The config conflicts with the run in {workdir}: {fault}. Restore that to resume, or "
-        f"choose a new --workdir, with --config.init_from={workdir} to start from its weights."
+        f"The config conflicts with the run in {workdir}: {fault}. "
+        f"Restore that to resume, or {how_to_branch(workdir)}."
     )
+
+
+def how_to_branch(workdir: Path) -> str:
+    warm = f", with --config.init_from={workdir} to start from its weights"
+    return "choose a new --workdir" + (warm if checkpoints.saved_steps(workdir) else "")
 
 
 @contextlib.contextmanager
@@ -98,6 +114,6 @@ def begin(workdir: Path, config: Mapping[str, Any], task: Task) -> list[int]:
         starts = [old if old < done else max(new, done) for old, new in pairs]
     versions = {"format_version": FORMAT_VERSION, "motion_jax": __version__}
     write_json(workdir / RECORD, {**versions, **task.provenance, "stage_starts": starts})
-    write_json(workdir / CONFIG, config)
+    write_json(workdir / CONFIG, _as_stored(config))
     metric_log.rewind(workdir, done)
     return [*starts, config["steps"]]

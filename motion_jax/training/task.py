@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import optax
+from flax.traverse_util import flatten_dict
 
 from motion_jax.geometry.arrays import Array
 
@@ -48,3 +49,15 @@ class Task:
 def row_keys(key: Array, rows: int) -> Array:
     """One key per example, so that its noise does not depend on padding or on the device count."""
     return jax.vmap(jax.random.fold_in, (None, 0))(key, jax.numpy.arange(rows))
+
+
+def first_mismatch(found: Variables, wanted: Variables) -> str | None:
+    """Says where two sets of variables first differ in their names or shapes, if they do."""
+    have, need = (
+        {name: array.shape for name, array in flatten_dict(tree, sep="/").items()}
+        for tree in (found, wanted)
+    )
+    for name in sorted(have.keys() | need.keys()):
+        if have.get(name) != need.get(name):
+            return f"{name} is {have.get(name, 'absent')}, not {need.get(name, 'absent')}"
+    return None

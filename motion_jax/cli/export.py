@@ -1,0 +1,38 @@
+"""Turn a run into a bundle, which loads anywhere with no dataset."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from motion_jax.cli import shared
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="its best checkpoint is used; or a bundle")
+    parser.add_argument("--out", type=Path, required=True, metavar="BUNDLE", help="a folder")
+    parser.add_argument(
+        "--stablehlo", action="store_true", help="add the model as StableHLO for CPU, GPU and TPU"
+    )
+    parser.add_argument(
+        "--credit", metavar="TEXT", help="the makers and terms of the training data"
+    )
+    parser.add_argument(
+        "--scores", type=Path, metavar="FILE", help="record the output of `evaluate --json`"
+    )
+    shared.add_body(parser, default="the run's own")
+
+
+def run(arguments: Namespace) -> None:
+    from motion_jax.body.loading import load_body
+    from motion_jax.files.text import read_json
+    from motion_jax.models import export
+
+    export(
+        arguments.run,
+        arguments.out,
+        stablehlo=arguments.stablehlo,
+        body=load_body(arguments.body) if arguments.body else None,
+        credit=arguments.credit,
+        scores=read_json(arguments.scores) if arguments.scores else None,
+    )
+    size = sum(file.stat().st_size for file in arguments.out.expanduser().iterdir())
+    print(f"{arguments.out}: {size / 1e6:.1f} MB")

@@ -1,0 +1,50 @@
+"""Retargeting with no network: `copy`, and `scale`, which the residual model starts from."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from motion_jax.body.joints import JOINT, SIDES
+from motion_jax.body.layer import BodyModel, ShapedBody
+from motion_jax.body.motion import Motion
+from motion_jax.geometry.arrays import Array, length
+
+_LEGS = np.array([[JOINT[f"{side}_{j}"] for j in ("hip", "knee", "ankle")] for side in SIDES])
+_LEVEL, _UP = np.array([[1, 1, 0], [0, 0, 1]], np.float32)
+
+
+class Stature(NamedTuple):
+    """In metres, at rest."""
+
+    pelvis: Array  # (3,), which SMPL's translation is relative to
+    height: Array  # of the pelvis over the soles
+    leg: Array  # hip to knee to ankle
+
+
+def measure_stature(body: ShapedBody) -> Stature:
+    bones = body.joints[_LEGS[:, 1:]] - body.joints[_LEGS[:, :-1]]
+    pelvis = body.joints[0]
+    return Stature(pelvis, pelvis[1] - body.vertices[:, 1].min(), length(bones).sum() / 2)
+
+
+def copied(motion: Motion, betas: np.ndarray, gender: str) -> Motion:
+    """The same rotations and translation on another body, whose feet then miss the floor."""
+    return dataclasses.replace(motion, betas=betas, gender=gender)
+
+
+def scaled(motion: Motion, model: BodyModel, betas: np.ndarray, gender: str) -> Motion:
+    """The same rotations on another body, along `scaled_path`."""
+    target = copied(motion, betas, gender)
+    old, new = (measure_stature(clip.shaped(model)) for clip in (motion, target))
+    return dataclasses.replace(target, translation=scaled_path(old, new, motion.translation))
+
+
+def scaled_path(source: Stature, target: Stature, translation: Array) -> Array:
+    """`translation` (T, 3) for the `target`: the pelvis path times the ratio of leg lengths.
+
+    It starts over the same point, and where the source stands on the floor so does the target.
+    """
+    pelvis = translation + source.pelvis
+    start, target_start = (pelvis[0] * _LEVEL + body.height * _UP for body in (source, target))
+    return target_start + (pelvis - start) * target.leg / source.leg - target.pelvis

@@ -1,0 +1,95 @@
+"""Bundles: a trained model as a JSON manifest and safetensors, with no pickle and no dataset."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from motion_jax.assets import SHIPPED_MODELS
+from motion_jax.files.atomic import atomic_folder, check_replaceable, write_json
+from motion_jax.files.errors import InputError
+from motion_jax.files.limits import MAX_ARRAY_BYTES, check_file
+from motion_jax.files.text import check_format_version, read_json
+from motion_jax.training.task import Variables
+from motion_jax.version import __version__
+
+FORMAT_VERSION = 1
+MANIFEST, WEIGHTS, PROGRAM = "bundle.json", "weights.safetensors", "model.stablehlo"
+
+_SECTIONS = {"model": str, "config": dict, "body": dict, "training": dict, "scores": dict}
+_PATH_KEYS = ("data", "body", "init_from")  # They mean nothing on another machine.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Bundle:
+    """docs/bundles.md describes the manifest."""
+
+    manifest: dict[str, Any]
+    variables: Variables
+
+
+def load_trained(source: str | Path) -> Bundle:
+    """A bundle's folder, a shipped model such as "humos:small", or a run's best checkpoint."""
+    path = SHIPPED_MODELS.get(str(source), Path(source).expanduser())
+    if (path / MANIFEST).is_file():
+        return _read_bundle(path)
+    from motion_jax.training import checkpoints, metric_log, run  # Orbax is slow to import.
+
+    if not (path / run.RECORD).is_file():
+        raise InputError(
+            f"{source} is neither a bundle nor a training run. "
+            f"Give the folder of one, or a shipped model: {', '.join(SHIPPED_MODELS)}."
+        )
+    config, record = run.read_run(path)
+    step = checkpoints.chosen_step(path, "best")
+    row = next((row for row in metric_log.read_metrics(path) if row["step"] == step), {})
+    manifest = {
+        "model": config.get("model", ""),
+        "config": config,
+        "body": record.get("body", {}),
+        "encoders": record.get("encoders", {}),
+        "training": {"step": step, **{key: record.get(key) for key in ("dataset", "subjects")}},
+        "scores": {key: value for key, value in row.items() if key.startswith("val_")},
+    }
+    return Bundle(manifest, checkpoints.load_variables(path, "best"))
+
+
+def _read_bundle(path: Path) -> Bundle:
+    manifest = read_json(path / MANIFEST)
+    check_format_version(manifest.get("format_version"), FORMAT_VERSION, path / MANIFEST)
+    for section, kind in _SECTIONS.items():
+        if not isinstance(manifest.get(section), kind):
+            raise InputError(f"{path / MANIFEST} has no usable '{section}'. Export the run again.")
+    check_file(path / WEIGHTS, MAX_ARRAY_BYTES)
+    try:
+        arrays = safetensors.numpy.load_file(path / WEIGHTS)
+        variables = unflatten_dict(arrays, sep="/")
+    except (safetensors.SafetensorError, TypeError) as error:
+        raise InputError(f"{path / WEIGHTS} is damaged ({error}). Copy it again.") from None
+    for name, array in arrays.items():
+        if not np.isfinite(array).all():
+            raise InputError(f"{path / WEIGHTS}: {name} is not finite. Export the run again.")
+    return Bundle(manifest, variables)
+
+
+def check_destination(path: Path) -> None:
+    check_replaceable(path, MANIFEST, (WEIGHTS, PROGRAM), "a bundle")
+
+
+def write_bundle(bundle: Bundle, path: Path, program: bytes | None = None) -> None:
+    """Writes all of it or nothing. It replaces an earlier bundle, and nothing else."""
+    check_destination(path)
+    config: Mapping[str, Any] = bundle.manifest["config"]
+    versions = {"format_version": FORMAT_VERSION, "motion_jax": __version__}
+    portable = {key: "" if key in _PATH_KEYS else value for key, value in config.items()}
+    arrays = flatten_dict(bundle.variables, sep="/")
+    weights = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
+    with atomic_folder(path) as draft:
+        write_json(draft / MANIFEST, versions | bundle.manifest | versions | {"config": portable})
+        (draft / WEIGHTS).write_bytes(weights)
+        if program is not None:
+            (draft / PROGRAM).write_bytes(program)
