@@ -1,0 +1,67 @@
+"""A pinhole camera on the host.
+
+Camera space is OpenCV's: x right, y down and z forward, in metres. A pixel's coordinates are
+(column, row), and the first pixel spans 0 to 1, so its centre is at (0.5, 0.5).
+"""
+
+import dataclasses
+
+import numpy as np
+
+from motion_jax.geometry.arrays import unit
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Camera:
+    rotation: np.ndarray  # (3, 3), from the world to camera space: its rows are the camera's axes
+    position: np.ndarray  # (3,) in the world
+    focal: float  # pixels
+    centre: np.ndarray  # (2,), the pixel that lies straight ahead
+    width: int
+    height: int
+
+    def to_camera_space(self, points: np.ndarray) -> np.ndarray:
+        """(..., 3) from world `points` (..., 3)."""
+        return (points - self.position) @ self.rotation.T
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """Pixels (..., 2) for world `points` (..., 3) in front of the camera."""
+        seen = self.to_camera_space(points)
+        return self.centre + self.focal * seen[..., :2] / seen[..., 2:]
+
+    def rays(self, pixels: np.ndarray) -> np.ndarray:
+        """World directions (..., 3) through `pixels` (..., 2), each as long as 1 m of depth."""
+        return (pixels - self.centre) / self.focal @ self.rotation[:2] + self.rotation[2]
+
+    def moved(self, step: np.ndarray) -> "Camera":
+        return dataclasses.replace(self, position=self.position + step)
+
+    def cropped(self, left: int, top: int, width: int, height: int) -> "Camera":
+        """The camera whose image is that window, which may reach outside this one's."""
+        centre = self.centre - [left, top]
+        return dataclasses.replace(self, centre=centre, width=width, height=height)
+
+    def around(self, points: np.ndarray, margin: int = 0) -> "Camera":
+        """The crop that just holds world `points` (..., 3), plus a `margin` in pixels."""
+        pixels = self.project(points).reshape(-1, 2)
+        low, high = np.floor(pixels.min(0)) - margin, np.ceil(pixels.max(0)) + margin
+        (left, top), (width, height) = low.astype(int).tolist(), (high - low).astype(int).tolist()
+        return self.cropped(left, top, width, height)
+
+    def enlarged(self, factor: int) -> "Camera":
+        """The same view with each pixel cut into `factor` × `factor`."""
+        focal, centre = factor * self.focal, factor * self.centre
+        width, height = factor * self.width, factor * self.height
+        return Camera(self.rotation, self.position, focal, centre, width, height)
+
+
+def looking_at(
+    position: np.ndarray, target: np.ndarray, focal: float, width: int = 0, height: int = 0
+) -> Camera:
+    """A level camera with `target` in the middle. Looking straight up or down, +x is its right."""
+    forward = unit(np.subtract(target, position, dtype=np.float64))
+    right = np.cross(forward, [0.0, 0.0, 1.0])
+    right = unit(right) if np.abs(right).max() > 1e-6 else np.array([1.0, 0.0, 0.0])
+    rotation = np.stack([right, np.cross(forward, right), forward])
+    centre = np.array([width, height]) / 2
+    return Camera(rotation, np.asarray(position, np.float64), focal, centre, width, height)

@@ -1,0 +1,63 @@
+"""Soft shadows of a body on itself and on the floor at z = 0, from distant lights.
+
+A light is the unit vector that points to it from the body, and is above the horizon.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from motion_jax.geometry.camera import looking_at
+from motion_jax.render.raster import rasterise
+
+_FAR = 100.0  # m: from here a pinhole's rays are as good as parallel.
+_TEXEL = 0.015  # m
+_HEIGHTS = np.array([0.0, 0.12, 0.5, 1.8])  # m: each has a blur, and others blend two of them.
+_BORDER = 0.5  # m of floor around a shadow, for its blur to fade in
+_TAPS = np.stack(np.meshgrid([-1.4, 0, 1.4], [-1.4, 0, 1.4]), -1).reshape(-1, 1, 2)  # texels
+
+
+def exposure(
+    vertices: np.ndarray, normals: np.ndarray, faces: np.ndarray, light: np.ndarray
+) -> np.ndarray:
+    """(V,): 1 where `light` reaches a vertex, and 0 where the body is in the way."""
+    middle = vertices.mean(0)
+    camera = looking_at(middle + _FAR * light, middle, _FAR / _TEXEL).around(vertices, margin=5)
+    nearest = rasterise(vertices, faces, camera, cull=True).depth
+    probes = vertices + 1.5 * _TEXEL * normals  # Off the skin, which would shadow itself.
+    columns, rows = (camera.project(probes) + _TAPS).astype(int).transpose(2, 0, 1)
+    behind = camera.to_camera_space(probes)[:, 2] - nearest[rows, columns]
+    return 1 - np.clip(behind / (3 * _TEXEL) - 0.5, 0, 1).mean(0)
+
+
+def floor_shadow(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    light: np.ndarray,
+    points: np.ndarray,
+    spread: float,
+    reach: float,
+) -> np.ndarray:
+    """(N,): how much of `light` the body keeps from floor `points` (N, 2), from 0 to 1.
+
+    The edge blurs by `spread` metres for each metre of the body's height above the floor, and the
+    shadow pales by a factor of e for every `reach` metres.
+    """
+    # Sheared along the light and seen from below, the body shows its lowest part over each point.
+    heights = np.maximum(vertices[:, 2:], 0)
+    shadow = vertices[:, :2] - heights * light[:2] / light[2]
+    sheared = np.hstack([shadow, heights - heights.min()])
+    below = np.append(shadow.mean(0), -_FAR)
+    camera = looking_at(below, below * [1, 1, 0], _FAR / _TEXEL)
+    camera = camera.around(sheared, margin=round(_BORDER / _TEXEL))
+    lowest = rasterise(sheared, faces, camera).depth - _FAR + heights.min()
+
+    strength = np.exp(-lowest / reach)
+    level = np.interp(lowest, _HEIGHTS, np.arange(len(_HEIGHTS)))
+    blurred = np.zeros_like(strength)
+    for index, height in enumerate(_HEIGHTS):
+        layer = strength * np.maximum(1 - np.abs(level - index), 0)
+        sigma = min(_TEXEL + spread * height, _BORDER / 3) / _TEXEL
+        blurred += ndimage.gaussian_filter(layer, sigma, mode="constant", truncate=3)
+
+    texels = camera.project(np.pad(points, ((0, 0), (0, 1)))) - 0.5
+    return np.minimum(ndimage.map_coordinates(blurred, texels.T[::-1], order=1), 1)
