@@ -1,13 +1,15 @@
 """HUMOS: Human Motion Model Conditioned on Body Shape (Tripathi et al., ECCV 2024).
 
     motion-jax train --config humos:paper --config.data=DATASET --workdir runs/paper
+    motion-jax train --config humos:small --config.data=DATASET --workdir runs/small
     motion-jax train --config humos:debug --workdir runs/debug
 
 `paper` has the published sizes, weights and schedule. The paper reports 1.23 cm of penetration,
 1.04 cm of floating and 71.9% stable frames. Those have not been reproduced here: that takes AMASS
-and a full run. `debug` trains a tiny network on the bundled take in seconds.
+and a full run. `debug` trains a tiny network on the bundled take in seconds. `small` is the shipped
+residual model, which is ours and not the paper's; docs/humos.md describes it.
 
-Departures from the paper and from its released code:
+Departures of `paper` from the paper and from its released code:
 
 Data
 - Takes are resampled by time. The release keeps every int(fps / 20)-th frame, which leaves some
@@ -88,7 +90,7 @@ def get_config(preset: str = "paper") -> ConfigDict:
     if preset == "small":
         del config.network, config.loss, config.autoencoder_fraction
         config.update(architecture="residual", targets="random", frames=64, batch_size=8)
-        config.update(steps=6000, learning_rate=1e-3, schedule="cosine", checkpoint_every=1000)
+        config.update(steps=5000, learning_rate=1e-3, schedule="cosine", checkpoint_every=1000)
         config.network = {"latent": 16, "width": 96, "layers": 5}
         config.loss = {
             "penetrate": 1.0,

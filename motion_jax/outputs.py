@@ -13,6 +13,7 @@ from motion_jax.formats.bvh import write_bvh
 from motion_jax.formats.gltf import write_gltf
 from motion_jax.formats.rig import Rig, onto_rig, read_rig
 from motion_jax.geometry.skeleton import Animation
+from motion_jax.render import extras
 from motion_jax.render.media import write_picture, write_video
 from motion_jax.render.page import write_page
 
@@ -27,6 +28,8 @@ def check_output(path: Path, has_rig: bool = False) -> None:
         raise InputError(f"{path}: the name must end in one of {', '.join(suffixes)}.")
     if has_rig and path.suffix.lower() != ".bvh":
         raise InputError(f"{path}: a rig is a skeleton with no mesh, so the name must end in .bvh.")
+    if path.suffix.lower() in extras.NEEDED_FOR:
+        extras.require(extras.NEEDED_FOR[path.suffix.lower()], path)
 
 
 def write_motion(

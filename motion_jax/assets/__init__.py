@@ -4,5 +4,6 @@ from pathlib import Path
 
 OPEN_BODY = Path(__file__).parent / "open_body"
 SAMPLE_CLIP = Path(__file__).parent / "sample.bvh"
+SHIPPED_MODELS = {"humos:small": Path(__file__).parent / "humos_small"}
 
 __all__ = ["OPEN_BODY", "SAMPLE_CLIP"]

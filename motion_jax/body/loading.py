@@ -53,8 +53,14 @@ def share_betas(a: str, b: str) -> bool:
     return a == b or {a, b} == {"smpl", "smplh"}
 
 
-def check_same_body(model: BodyModel, record: dict, owner: object) -> None:
+def check_same_body(model: BodyModel, record: object, owner: object) -> None:
     """Refuses a model other than the one that `describe` recorded for a dataset or a run."""
+    if not (
+        isinstance(record, dict)
+        and "name" in record
+        and isinstance(record.get("fingerprints"), dict)
+    ):
+        raise InputError(f"{owner} has no usable 'body' in its record. Restore or make it again.")
     ours, theirs = fingerprints(model), record["fingerprints"]
     if model.name != record["name"] or any(ours[g] != theirs[g] for g in ours.keys() & theirs):
         found = "other files of it" if model.name == record["name"] else f"the {model.name} body"

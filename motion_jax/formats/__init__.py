@@ -8,5 +8,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "bvh": ["read_bvh", "write_bvh"],
         "clips": ["read_motion"],
         "fitting": ["FitOptions", "fit_animation", "refit"],
+        "rig": ["read_rig"],
     },
 )

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 
 import numpy as np
+import scipy.ndimage
 
 from motion_jax.body import layer
 from motion_jax.body.joints import JOINT, JOINT_NAMES, NUM_JOINTS, PARENTS, SIDES
@@ -14,6 +15,7 @@ from motion_jax.files.errors import InputError, warn
 from motion_jax.formats import shape_fit, staging
 from motion_jax.formats.body_skeleton import CENTIMETRE, to_animation
 from motion_jax.formats.joint_matching import ARM, LEG, Matches
+from motion_jax.formats.limbs import LEGS, reach
 from motion_jax.formats.staging import AXES, leg_length, midpoint
 from motion_jax.formats.survey import Survey, survey_animation
 from motion_jax.geometry.arrays import length
@@ -21,7 +23,7 @@ from motion_jax.geometry.rotations import angle_between, invert, rotate, slerp, 
 from motion_jax.geometry.skeleton import Animation
 from motion_jax.physics.contact import floor_height, grounded
 
-# The bones that are made to point exactly as the source's. The rest keep the body's own rest
+# The bones that are made to point as the source's. The rest keep the body's own rest
 # angles, since rigs agree on where a limb is and not on where a collar or a vertebra is.
 _AIMED = [
     (f"{side}_{limb[bone]}", f"{side}_{limb[bone + 1]}")
@@ -29,6 +31,7 @@ _AIMED = [
     for limb in (LEG, ARM)
     for bone in (0, 1)
 ] + [("neck", "head")]
+_STEADY_SECONDS = 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +61,7 @@ def fit_animation(
     gender = options.gender or (model.genders[0] if len(model.genders) == 1 else "neutral")
     survey = survey_animation(animation, options.mapping, AXES[options.up] if options.up else None)
     if survey.is_ours:
-        return _read_back(survey, model, gender, options)
+        return _read_back(survey, model, options)
 
     take, matches = survey.take, survey.matches
     unit = _unit(take, matches, model, gender, options)
@@ -85,10 +88,17 @@ def refit(
     return fitted.raised(floor_height(motion, source))
 
 
-def _read_back(survey: Survey, model: BodyModel, gender: str, options: FitOptions) -> Motion:
-    """A file that `to_animation` wrote needs no guesses: its rotations are the body's."""
+def _read_back(survey: Survey, model: BodyModel, options: FitOptions) -> Motion:
+    """A file that `to_animation` wrote needs no guesses: its rotations are the body's, and its
+    joints are those of one gender's body."""
     points = (options.unit or CENTIMETRE) * survey.reference.positions[0]
-    betas = shape_fit.fit_joints(model, gender, points, survey.matches)
+    _check_leg(leg_length(points, survey.matches), options.unit or CENTIMETRE)
+    fits = {
+        gender: shape_fit.fit_joints(model, gender, points, survey.matches)
+        for gender in ([options.gender] if options.gender else model.genders)
+    }
+    gender = min(fits, key=lambda gender: (fits[gender].cost, gender != "neutral"))
+    betas = fits[gender].x
     rest = layer.rest_joints(model, betas, gender)
     at_rest = survey.rest_rotations(rest)
     poses_and_path = _transfer(survey.take, survey.matches, at_rest, rest, survey.up, aim=False)
@@ -106,11 +116,13 @@ def _unit(
             "Pass --unit to say otherwise."
         )
         return leg_length(layer.rest_joints(model, np.zeros(1), gender), JOINT) / leg
-    if not 0.3 < unit * leg < 1.5:
-        raise InputError(
-            f"a unit of {unit:g} m makes the legs {unit * leg:.3g} m long. Check --unit."
-        )
+    _check_leg(unit * leg, unit)
     return unit
+
+
+def _check_leg(metres: float, unit: float) -> None:
+    if not 0.3 < metres < 1.5:
+        raise InputError(f"a unit of {unit:g} m makes the legs {metres:.3g} m long. Check --unit.")
 
 
 def _transfer(
@@ -132,9 +144,26 @@ def _transfer(
         _loosen_collars(world, rest)
         _aim_bones(world, points, matches, rest)
     # The hips are the one landmark that all rigs share; a root may be anywhere.
-    hips = midpoint(points, matches, "hip") * leg_length(rest, JOINT) / leg_length(points, matches)
-    pelvis = hips - rotate(world[:, 0], midpoint(rest, JOINT, "hip") - rest[0])
-    return layer.local_poses(world), pelvis - rest[0]
+    points *= leg_length(rest, JOINT) / leg_length(points, matches)
+    hips = midpoint(points, matches, "hip")
+    translation = hips - rotate(world[:, 0], midpoint(rest, JOINT, "hip") - rest[0]) - rest[0]
+    if aim:
+        joints = layer.pose_joints(rest, world, translation)
+        _follow_ankles(world, joints, points, matches, animation.fps)
+    return layer.local_poses(world), translation
+
+
+def _follow_ankles(
+    world: np.ndarray, joints: np.ndarray, points: np.ndarray, matches: Matches, fps: float
+) -> None:
+    """Bends the legs a little, in place, so that the ankles move as they do in `points`.
+
+    With other hips and thighs, the same angles would make planted feet slide. A steady offset does
+    no harm, so it is left.
+    """
+    misses = points[:, [matches[f"{side}_ankle"] for side in SIDES]] - joints[:, LEGS.joints[:, 2]]
+    steady = scipy.ndimage.gaussian_filter1d(misses, _STEADY_SECONDS * fps, axis=0)
+    reach(world, joints, LEGS, misses - steady)
 
 
 def _fill_missing(turned: dict[str, np.ndarray]) -> np.ndarray:

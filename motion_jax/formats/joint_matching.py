@@ -11,10 +11,11 @@ from typing import NoReturn
 
 import numpy as np
 
-from motion_jax.body.joints import JOINT_NAMES, SIDES
+from motion_jax.body.joints import JOINT, JOINT_NAMES, PARENTS, SIDES
 from motion_jax.files.errors import InputError, warn
 from motion_jax.formats.joint_names import hints_at, side_of
 from motion_jax.geometry.arrays import length, unit
+from motion_jax.geometry.kinematics import lineage
 from motion_jax.geometry.skeleton import Animation
 
 # A body joint's name, to the skeleton's node. Spine, neck, head, collars and feet may be absent.
@@ -22,6 +23,7 @@ Matches = dict[str, int]
 
 LEG, ARM = ("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")
 REQUIRED = tuple(f"{side}_{joint}" for joint in LEG + ARM for side in SIDES)
+_BODY_LINEAGE = lineage(PARENTS)
 
 Chain = list[int]
 Pair = tuple[Chain, Chain]
@@ -84,7 +86,21 @@ def match_joints(animation: Animation, mapping: Mapping[str, str] | None = None)
     given = _look_up(tree, mapping or {})
     limbs = given if given.keys() >= set(REQUIRED) else _match_limbs(tree) | given
     _check_limbs(tree, limbs)
-    return _match_trunk(tree, limbs) | _match_feet(tree, limbs) | limbs
+    matches = _match_trunk(tree, limbs) | _match_feet(tree, limbs) | limbs
+    _check_given(tree, matches, given)
+    return matches
+
+
+def _check_given(tree: Tree, matches: Matches, given: Matches) -> None:
+    """A limb's joints lie within no other limb, and a joint of the trunk within none."""
+    starts = {joint: node for joint, node in matches.items() if joint.endswith(("hip", "shoulder"))}
+    for joint, (start, node) in itertools.product(given, starts.items()):
+        if tree.skeleton.lineage[given[joint], node] != _BODY_LINEAGE[JOINT[joint], JOINT[start]]:
+            name = tree.skeleton.names[given[joint]]
+            raise InputError(
+                f"the mapping gives '{name}' for {joint}, which does not fit with "
+                f"'{tree.skeleton.names[node]}' as {start}. Mend the mapping."
+            )
 
 
 def _ambiguous(tree: Tree, fault: str) -> NoReturn:

@@ -13,12 +13,11 @@ import scipy.sparse
 import scipy.sparse.linalg
 
 from motion_jax.body import layer
-from motion_jax.body.joints import FOOT_JOINTS, JOINT, NUM_JOINTS, SIDES
+from motion_jax.body.joints import FOOT_JOINTS, NUM_JOINTS
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
-from motion_jax.formats.footing import BALL, HEEL, TIP, body_sole, sole_points
-from motion_jax.formats.joint_matching import ARM, LEG
-from motion_jax.geometry import ik
+from motion_jax.formats.limbs import ARMS, LEGS, reach
+from motion_jax.formats.soles import BALL, HEEL, TIP, body_sole, sole_points
 from motion_jax.geometry.arrays import length, unit
 from motion_jax.geometry.rotations import from_axis_angle, invert, rotate, to_axis_angle
 
@@ -31,13 +30,6 @@ _NEAR_FLOOR = (0.03, 0.2)  # m
 _HOLD_SECONDS = 5.0  # A foot gives way to creep that is slower than this.
 _EASE_SECONDS = 0.07
 _MAX_DRAG, _MAX_TWIST = 0.06, np.radians(10)  # A foot that goes further means to.
-_KNEE_SOFTNESS = np.radians(20)
-
-_LEGS, _ARMS = (
-    np.array([[JOINT[f"{side}_{joint}"] for joint in limb] for side in SIDES])
-    for limb in (LEG, ARM)
-)
-_KNEE_HINGES, _ELBOW_HINGES = np.array([[1.0, 0, 0]] * 2), np.array([[0, -1.0, 0], [0, 1.0, 0]])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -110,15 +102,15 @@ def plant(
     slips = (contacts.pivot[..., None] * np.diff(soles[..., :2], axis=0)).sum(-2)
     drags = [_cancel(slips[:, s], contacts.planted[:, s], fps, _MAX_DRAG) for s in range(2)]
     near = _fade(clearance[:, FOOT_JOINTS].min(-1), _NEAR_FLOOR)
-    rises = _smooth(near * (gaps[:, _LEGS[:, 2]] - lift), 0.01, fps)
+    rises = _smooth(near * (gaps[:, LEGS.joints[:, 2]] - lift), 0.01, fps)
     moves = np.concatenate([np.stack(drags, 1), rises[..., None]], -1)
     sway = _smooth(_spare_knees(points, moves, near), 0.04, fps)
-    _reach(turns, points, _LEGS, _KNEE_HINGES, moves - sway[:, None])
+    reach(turns, points, LEGS, moves - sway[:, None])
 
     shift = sway + lift * [0, 0, 1]
-    near = _fade(clearance[:, _ARMS[:, 2]], _NEAR_FLOOR)
-    rises = _smooth(near * (gaps[:, _ARMS[:, 2]] - shift[:, 2:]), 0.04, fps)
-    _reach(turns, points, _ARMS, _ELBOW_HINGES, rises[..., None] * [0, 0, 1])
+    near = _fade(clearance[:, ARMS.joints[:, 2]], _NEAR_FLOOR)
+    rises = _smooth(near * (gaps[:, ARMS.joints[:, 2]] - shift[:, 2:]), 0.04, fps)
+    reach(turns, points, ARMS, rises[..., None] * [0, 0, 1])
     return turns, shift
 
 
@@ -146,22 +138,12 @@ def _spare_knees(points: np.ndarray, moves: np.ndarray, near: np.ndarray) -> np.
 
     The straighter a leg, the more its knee must turn to change its length.
     """
-    hip, knee, ankle = np.moveaxis(points[:, _LEGS], -2, 0)
+    hip, knee, ankle = np.moveaxis(points[:, LEGS.joints], -2, 0)
     axes = unit(ankle - hip)
     stiffness = near / (length(unit(knee - hip) - unit(ankle - knee)) ** 2 + 0.1)
     springs = stiffness[..., None, None] * axes[..., :, None] * axes[..., None, :]
     pull = rotate(springs, moves).sum(1)
     return np.linalg.solve(springs.sum(1) + np.diag([1.0, 1.0, 0.3]), pull[..., None])[..., 0]
-
-
-def _reach(
-    turns: np.ndarray, points: np.ndarray, limbs: np.ndarray, hinges: np.ndarray, moves: np.ndarray
-) -> None:
-    """Turns both `limbs` in place, so that their ends move by `moves` (T, 2, 3)."""
-    root, middle, end = np.moveaxis(points[:, limbs], -2, 0)
-    hinges = rotate(turns[:, limbs[:, 0]], hinges)
-    changes = ik.two_bone(middle - root, end - middle, end + moves - root, hinges, _KNEE_SOFTNESS)
-    turns[:, limbs[:, :2]] = np.stack(changes, 2) @ turns[:, limbs[:, :2]]
 
 
 def _cancel(steps: np.ndarray, hold: np.ndarray, fps: float, limit: float) -> np.ndarray:

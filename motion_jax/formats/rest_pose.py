@@ -83,7 +83,30 @@ def rest_rotations(
             joints = [f"{side}_{joint}" for joint in limb]
             turned |= _straighten(animation, tree, matches, turned, rest, joints, is_captured)
         turned |= _flatten_foot(animation, tree, matches, turned, side, up, is_captured)
-    return turned
+    return turned | _even_feet(animation, matches, turned, up)
+
+
+def _even_feet(
+    animation: Animation, matches: Matches, turned: dict[str, np.ndarray], up: np.ndarray
+) -> dict[str, np.ndarray]:
+    """A foot that a take hardly sets flat seems to rest on tiptoe. It gets the other's slope."""
+    tree, slopes = Tree(animation), {}
+    for joint in (f"{side}_{part}" for side in SIDES for part in ("ankle", "foot")):
+        if joint in matches and (tip := tree.tip(matches[joint])):
+            slopes[joint] = turned[joint] @ _bone(animation, matches[joint], tip)
+    if not {"left_ankle", "right_ankle"} <= slopes.keys():
+        return {}
+    steep, flat = sorted(SIDES, key=lambda side: slopes[f"{side}_ankle"] @ _UP)
+    seldom, often = (standing_frames(animation, matches, s, up).sum() for s in (steep, flat))
+    difference = (slopes[f"{flat}_ankle"] - slopes[f"{steep}_ankle"]) @ _UP
+    if 4 * seldom > often or difference < np.radians(10):
+        return {}
+    twins = {f"{steep}_{part}": f"{flat}_{part}" for part in ("ankle", "foot")}
+    return {
+        joint: swing(slopes[joint], slopes[twin] * [-1, 1, 1]) @ turned[joint]
+        for joint, twin in twins.items()
+        if joint in slopes and twin in slopes
+    }
 
 
 def _in_own_frame(animation: Animation, node: int, vectors: np.ndarray) -> np.ndarray:

@@ -21,8 +21,8 @@ from motion_jax.formats.binding import (
     node_turns,
 )
 from motion_jax.formats.bvh import read_character
-from motion_jax.formats.footing import bind_flat_footed, find_footing
 from motion_jax.formats.joint_matching import REQUIRED
+from motion_jax.formats.soles import bind_flat_footed, find_footing
 from motion_jax.formats.staging import midpoint, to_z_up
 from motion_jax.formats.survey import Survey, survey_animation
 from motion_jax.geometry import kinematics

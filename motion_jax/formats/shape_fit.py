@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.optimize
+from scipy.optimize import OptimizeResult
 
 from motion_jax.body.joints import JOINT, JOINT_NAMES
 from motion_jax.body.layer import BodyModel, rest_joints
@@ -27,7 +28,7 @@ def _proportions(points: np.ndarray, matches: Matches) -> np.ndarray:
     return np.array([leg.sum(), leg[0], arm.sum(), arm[0], *length(np.array([*spans, trunk]))])
 
 
-def _solve(model: BodyModel, misfit: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def _solve(model: BodyModel, misfit: Callable[[np.ndarray], np.ndarray]) -> OptimizeResult:
     """Least squares on `misfit`, in units of tolerance, under the prior betas ~ N(0, 1)."""
     start = np.zeros(min(FITTED_BETAS, model.num_betas))
 
@@ -37,7 +38,7 @@ def _solve(model: BodyModel, misfit: Callable[[np.ndarray], np.ndarray]) -> np.n
     def jacobian(betas: np.ndarray) -> np.ndarray:
         return scipy.optimize.approx_fprime(betas, residuals, 1e-2)  # The body is float32.
 
-    return scipy.optimize.least_squares(residuals, start, jacobian, ftol=1e-4).x
+    return scipy.optimize.least_squares(residuals, start, jacobian, ftol=1e-4)
 
 
 def fit_proportions(
@@ -60,15 +61,17 @@ def fit_proportions(
             errors, np.subtract(height_and_mass(model, betas, gender), size) / [2e-3, 0.2]
         )
 
-    return _solve(model, misfit)
+    return _solve(model, misfit).x
 
 
-def fit_joints(model: BodyModel, gender: str, points: np.ndarray, matches: Matches) -> np.ndarray:
-    """Betas for a skeleton whose zero pose `points` (N, 3) is itself a body's rest joints."""
+def fit_joints(
+    model: BodyModel, gender: str, points: np.ndarray, matches: Matches
+) -> OptimizeResult:
+    """Betas `x` and their `cost`, for a zero pose `points` (N, 3) of a body's own joints."""
     wanted = points[[matches[joint] for joint in JOINT_NAMES]]
 
     def misfit(betas: np.ndarray) -> np.ndarray:
         errors = rest_joints(model, betas, gender) - wanted
-        return (errors - errors.mean(0)).ravel() / 1e-3
+        return (errors - errors.mean(0)).ravel() / 1e-4
 
     return _solve(model, misfit)

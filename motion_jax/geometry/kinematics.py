@@ -26,7 +26,7 @@ def to_world(local: Array, parents: Sequence[int]) -> Array:
 
 def to_local(world: Array, parents: Sequence[int]) -> Array:
     """The inverse of `to_world`."""
-    relative = compose(invert(world[..., np.array(parents[1:]), :, :]), world[..., 1:, :, :])
+    relative = compose(invert(world[..., np.array(parents[1:], int), :, :]), world[..., 1:, :, :])
     return namespace(world).concatenate([world[..., :1, :, :], relative], -3)
 
 
@@ -35,7 +35,7 @@ def positions_from_root(world: Array, offsets: Array, parents: Sequence[int]) ->
 
     `world` is (..., J, 3, 3) and `offsets` (..., J, 3). The root's offset is not read.
     """
-    bones = rotate(world[..., np.array(parents[1:]), :, :], offsets[..., 1:, :])
+    bones = rotate(world[..., np.array(parents[1:], int), :, :], offsets[..., 1:, :])
     return matmul(lineage(parents)[:, 1:].astype(bones.dtype), bones)
 
 

@@ -11,6 +11,7 @@ from motion_jax.data.store import Example, Fields
 from motion_jax.files.errors import InputError
 from motion_jax.humos.features import FPS, NUM_BETAS
 from motion_jax.physics.contact import grounded, lowest_heights
+from motion_jax.physics.hands import with_hands_laid
 
 KIND = "humos_clips"
 FIELDS: Fields = {
@@ -80,3 +81,9 @@ def on_its_floor(example: Example, body: BodyModel) -> Example:
     deepest vertex, which leaves many clips afloat."""
     translation = grounded(to_motion(example, body), body).translation
     return example | {"translation": translation.astype(np.float32)}
+
+
+def for_residual(example: Example, body: BodyModel) -> Example:
+    """The clip as the residual model meets it: on its floor, with its fingers out of that."""
+    example = on_its_floor(example, body)
+    return example | {"poses": with_hands_laid(to_motion(example, body), body).poses}

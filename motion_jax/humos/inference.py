@@ -21,6 +21,7 @@ from motion_jax.humos.model import Humos
 from motion_jax.humos.residual import ResidualHumos, make_performers
 from motion_jax.humos.settings import make_network
 from motion_jax.physics.contact import lowest_heights
+from motion_jax.physics.hands import with_hands_laid
 from motion_jax.physics.mass import Parts, cut_into_parts
 from motion_jax.physics.refinement import carry_change
 from motion_jax.training.bundles import Bundle, load_trained
@@ -28,7 +29,6 @@ from motion_jax.training.stablehlo import Program
 from motion_jax.training.task import Batch, Variables, first_mismatch
 
 SHIPPED = "humos:small"
-_MAX_WINDOW = 10_000  # frames
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -79,14 +79,12 @@ def from_bundle(bundle: Bundle, body: BodyModel | None, name: str) -> TrainedHum
     if bundle.manifest["model"] != "humos":
         raise InputError(f"{name} is a {bundle.manifest['model']} model. Give a HUMOS model.")
     body = body or load_body(config.get("body"))
-    check_same_body(body, bundle.manifest["body"], f"The model {name}")
-    network, frames = make_network(config), config.get("frames")
+    check_same_body(body, bundle.manifest.get("body"), f"The model {name}")
+    network = make_network(config)
     wanted = jax.eval_shape(network.initial_variables, jax.random.key(0))
-    fault = first_mismatch(bundle.variables, wanted)
-    if fault or not isinstance(frames, int) or not 3 <= frames <= _MAX_WINDOW:
-        fault = fault or f"frames is {frames}"
+    if fault := first_mismatch(bundle.variables, wanted):
         raise InputError(f"{name} does not fit its own config: {fault}. Export the run again.")
-    return TrainedHumos(network, bundle.variables, frames, body)
+    return TrainedHumos(network, bundle.variables, config["frames"], body)
 
 
 def make_program(bundle: Bundle, body: BodyModel | None) -> Program:
@@ -107,6 +105,8 @@ def move(model: TrainedHumos, source: Motion, baseline: Motion) -> Motion:
     coarse = clips.at_model_rate(source)
     if isinstance(model.network, Humos):  # Grounded as it was in training.
         coarse = coarse.raised(clips.LOWEST_POINT - lowest_heights(coarse, model.body).min())
+    else:
+        coarse = with_hands_laid(coarse, model.body)
     total, weights = np.zeros((len(coarse), features.MOTION_SIZE)), np.zeros((len(coarse), 1))
     slack = max(len(coarse) - model.frames, 0)
     for start in np.linspace(0, slack, 1 + -(-2 * slack // model.frames)).round().astype(int):
@@ -118,8 +118,9 @@ def move(model: TrainedHumos, source: Motion, baseline: Motion) -> Motion:
         # The target covers another distance, so a window goes on from where the last one led.
         span = slice(start, start + len(moved))
         shared = weights[span, 0] > 0
-        so_far = (total[span][shared] / weights[span][shared]) if start else None
-        wanted = baseline.translation[:1] if so_far is None else so_far[:, -3:]
+        wanted = (
+            total[span][shared, -3:] / weights[span][shared] if start else baseline.translation[:1]
+        )
         moved[:, -3:-1] += (wanted - moved[: len(wanted), -3:]).mean(0)[:2]
         fade = np.minimum(np.arange(len(moved)) + 1, np.arange(len(moved), 0, -1))[:, None]
         total[span] += fade * moved

@@ -24,8 +24,8 @@ from motion_jax.physics.mass import Parts
 from motion_jax.physics.mesh_loss import map_clips
 from motion_jax.training.task import Batch, Variables
 
-OBSERVATION_SIZE = 100
-_PROBE_SIZE = 96
+OBSERVATION_SIZE = 109
+_PROBE_SIZE = 80
 _CORRECTION_UNIT = 0.01  # radians and metres
 
 
@@ -56,7 +56,7 @@ def _yaw(world: Array) -> Array:
 
 
 def observe(probe: Probe, world: Array, translation: Array, valid: Array) -> tuple[Array, Contacts]:
-    """(T, 100): the pose, and how it meets the floor, each scaled to about 1. Also its contacts."""
+    """(T, 109): the pose, and how it meets the floor, each scaled to about 1. Also its contacts."""
     world, translation = jax.lax.stop_gradient((world, translation))
     measured = footing.measure(probe, world, translation)
     contacts = footing.find_contacts(measured, valid)
@@ -75,7 +75,7 @@ def observe(probe: Probe, world: Array, translation: Array, valid: Array) -> tup
         jnp.clip(bottoms / 0.02, -3, 3),
         jnp.tanh(bottoms / 0.15),
         contacts.planted,
-        contacts.resting,
+        contacts.touching,
         jnp.minimum(errors.depth / 0.01, 10),
         jnp.minimum(errors.gap / 0.01, 10),
         own(errors.slip) / 0.002,

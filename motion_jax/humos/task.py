@@ -33,7 +33,7 @@ def make_task(config: Mapping[str, Any]) -> Task:
     network = make_network(config)
     splits = list(data.clips.values())
     if isinstance(network, ResidualHumos):
-        splits = [[clips.on_its_floor(clip, body) for clip in split] for split in splits]
+        splits = [[clips.for_residual(clip, body) for clip in split] for split in splits]
     if config["targets"] == "batch" and all(clip["gender"] == "neutral" for clip in splits[0]):
         warn(
             "Targets come from the dataset, whose bodies are all neutral and, if they were fitted "

@@ -15,6 +15,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "mass": ["PART_NAMES", "cut_into_parts", "part_masses", "vertex_areas", "vertex_shares"],
         "mesh_loss": ["ClipPhysics", "clip_physics", "physics_losses"],
         "metrics": ["score"],
+        "refinement": ["refine"],
+        "terms": ["PosedBody"],
         "support": ["base_of_support"],
     },
 )

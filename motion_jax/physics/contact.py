@@ -7,7 +7,7 @@ runs over the whole batch, and so over every device that holds a part of it.
 import numpy as np
 
 from motion_jax.body import layer
-from motion_jax.body.joints import FOOT_JOINTS, JOINT
+from motion_jax.body.joints import FOOT_JOINTS, JOINT, JOINT_NAMES, NUM_JOINTS
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
 from motion_jax.geometry.arrays import Array, length, masked_mean
@@ -19,6 +19,8 @@ TOLERANCE = 0.005  # A lowest vertex this near the floor neither penetrates nor 
 CONTACT_HEIGHT = 0.015  # A foot joint below this touches the floor.
 _FLIGHT_HEIGHT, _LONGEST_FLIGHT = 0.2, 1.2  # No jump stays this high for so many seconds.
 _LEVEL_BAND = 0.03  # Heights this close together are one level.
+# Fingers are rigid and arms are never quite the performer's, so both reach through the floor.
+_ARM_ALLOWANCE = [{"elbow": 0.1, "wrist": 0.3}.get(name.split("_")[-1], 0) for name in JOINT_NAMES]
 
 
 def penetration(lowest: Array, valid: Array = True) -> Array:
@@ -47,13 +49,17 @@ def sliding(joints: Array, valid: Array | None = None) -> Array:
     return masked_mean(steps * touches, counted)
 
 
-def lowest_heights(motion: Motion, model: BodyModel) -> np.ndarray:
-    """(T,): the height of the lowest vertex. Only the z row of the transforms is skinned."""
+def lowest_heights(motion: Motion, model: BodyModel, allowance: Array = 0) -> np.ndarray:
+    """(T,): the height of the lowest vertex. Only the z row of the transforms is skinned.
+
+    `allowance` (22,) is how much higher the skin of each joint is taken to be.
+    """
     body = motion.shaped(model)
+    raised = np.broadcast_to(np.float32(allowance), NUM_JOINTS)[body.weights.argmax(0)]
 
     def above_pelvis(world: np.ndarray) -> np.ndarray:
         vertical = layer.joint_transforms(body, world)[:, 2:]
-        return layer.skin(body, vertical, layer.pose_offsets(body, world)).min((1, 2))
+        return (layer.skin(body, vertical, layer.pose_offsets(body, world)) + raised).min((1, 2))
 
     heights = np.concatenate([above_pelvis(chunk.world_rotations()) for chunk in motion.chunks()])
     return heights + motion.translation[:, 2] + body.joints[0, 2]
@@ -66,7 +72,7 @@ def floor_height(motion: Motion, model: BodyModel) -> float:
     does not flatten, and a moving foot may be in flight or a glitch.
     """
     motion = motion.resampled(min(motion.fps, FPS))
-    lowest, joints = lowest_heights(motion, model), motion.joints(model)
+    lowest, joints = lowest_heights(motion, model, _ARM_ALLOWANCE), motion.joints(model)
     is_still = foot_steps(joints)[0].min(-1) * motion.fps < 0.25
     stands = is_still & (joints[:-1, 0, 2] - lowest[:-1] > 0.5)
     levels = np.sort(lowest[:-1][stands] if stands.sum() >= 3 else lowest)

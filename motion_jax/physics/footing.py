@@ -2,8 +2,8 @@
 
 Refinement and the residual model both make small changes to a clip. So the few hundred vertices
 that it can put on the floor are chosen once, and only those are skinned. Clips are at 20 fps, with
-`world` rotations (T, 22, 3, 3) and SMPL `translation` (T, 3). The vertices form three groups: the
-left foot, the right foot, and the rest of the body.
+`world` rotations (T, 22, 3, 3) and SMPL `translation` (T, 3). The vertices form four groups: the
+left foot, the right foot, both forearms with their hands, and the rest of the body.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ import numpy as np
 from flax import struct
 
 from motion_jax.body import layer
-from motion_jax.body.joints import FOOT_JOINTS, PARENTS
+from motion_jax.body.joints import FOOT_JOINTS, JOINT, PARENTS, SIDES
 from motion_jax.body.layer import ShapedBody
 from motion_jax.geometry import kinematics, rotations
 from motion_jax.geometry.arrays import Array, length, matmul
@@ -23,6 +23,7 @@ from motion_jax.physics.contact import FPS, PLANTED_HEIGHT, PLANTED_SPEED, SOLE_
 from motion_jax.physics.mass import MassMoments, Parts
 from motion_jax.physics.support import SUPPORT_HEIGHT, SUPPORT_SPEED
 
+_FOREARMS = np.array([JOINT[f"{side}_{joint}"] for side in SIDES for joint in ("elbow", "wrist")])
 _SLACK = 1.1  # on the thresholds of a planted foot, since only some of its vertices are watched
 _RESTING_HEIGHT, _RESTING_SPEED = 0.08, 0.15  # A part this low and still is on an uneven floor.
 _PATCH_HEIGHT, _PATCH_SPEED = 0.005, 0.01  # A sole's contact patch fades out over these.
@@ -35,9 +36,9 @@ _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], -1)
 class Probe(struct.PyTreeNode):
     """A body reduced to its mass and K vertices in each group."""
 
-    body: ShapedBody  # of 3 K vertices, with no pose blend shapes
+    body: ShapedBody  # of 4 K vertices, with no pose blend shapes
     moments: MassMoments
-    bulges: Array | None  # (T, 3, 3 K), what pose blend shapes add in the clip's own poses
+    bulges: Array | None  # (T, 3, 4 K), what pose blend shapes add in the clip's own poses
 
 
 class Footing(NamedTuple):
@@ -48,14 +49,15 @@ class Footing(NamedTuple):
 
 class Contacts(NamedTuple):
     planted: Array  # (T, 2), per foot
-    resting: Array  # (T,): some part of the body is on the floor. False in flight.
+    touching: Array  # (T, 4), per group. None does in flight.
+    clearance: Array  # (T, 4): how high a touching group may be, which is 0 for the lowest
 
 
 class Errors(NamedTuple):
     """Per frame, in metres. Each is zero where the contacts do not call for it."""
 
-    depth: Array  # (T, 3) of each group under the floor
-    gap: Array  # (T,) under a resting body
+    depth: Array  # (T, 4) of each group under the floor
+    gap: Array  # (T, 4) under each touching group, beyond its clearance
     slip: Array  # (T, 2, 2) of each planted foot, to the next frame
     imbalance: Array  # (T, 2) from the base of support to the ZMP
 
@@ -64,11 +66,11 @@ def make_probe(body: ShapedBody, parts: Parts, world: Array, size: int) -> Probe
     """Keeps the `size` vertices of each group that come nearest to being its lowest."""
     transforms, offsets = layer.joint_transforms(body, world), layer.pose_offsets(body, world)
     heights = layer.skin(body, transforms[:, 2:], offsets)[:, 0]
-    feet = (body.weights.argmax(0) == FOOT_JOINTS[..., None]).any(1)
-    in_group = jnp.vstack([feet, ~feet.any(0)])
+    limbs = jnp.stack([jnp.isin(body.weights.argmax(0), own) for own in (*FOOT_JOINTS, _FOREARMS)])
+    in_group = jnp.vstack([limbs, ~limbs.any(0)])
     bottoms = jnp.where(in_group[:, None], heights, jnp.inf).min(-1, keepdims=True)
     # Knees and hands matter only while they are near the level of the feet.
-    bottoms = bottoms.at[2].set(bottoms.min(0))
+    bottoms = bottoms.at[2:].set(jnp.minimum(bottoms[2:], bottoms[:2].min(0)))
     clearance = jnp.where(in_group, (heights - bottoms).min(1), jnp.inf)
     chosen = jax.lax.top_k(-clearance, size)[1].ravel()
 
@@ -97,7 +99,7 @@ def measure(probe: Probe, world: Array, translation: Array) -> Footing:
         probe.moments.momentum_rate(transforms, FPS),
     )
     return Footing(
-        points.reshape(len(world), 3, 3, -1),
+        points.reshape(len(world), 3, 4, -1),
         layer.pose_joints(probe.body.joints, world, translation),
         jnp.pad(zmp, ((1, 1), (0, 0)), mode="edge"),
     )
@@ -122,11 +124,15 @@ def find_contacts(footing: Footing, valid: Array) -> Contacts:
     is_still = slowest(velocities) < _RESTING_SPEED
     is_still &= jnp.concatenate([is_still[:1], is_still[:-1]])
     rests = (is_still & (bottoms < _RESTING_HEIGHT)).any(-1)
-    floor = jnp.where(rests, jnp.maximum(bottoms.min(-1), 0), 0)
-    planted = (bottoms - floor[:, None] < _SLACK * PLANTED_HEIGHT) & (
+    lowest = jnp.maximum(bottoms.min(-1, keepdims=True), 0)
+    touching = (bottoms - lowest * rests[:, None] < _SLACK * PLANTED_HEIGHT) & (
         slowest(velocities[:, :2]) < _SLACK * PLANTED_SPEED
     )
-    return Contacts(planted[:, :2] & valid[:, None], (rests | planted.any(-1)) & valid)
+    # If anything is on the floor then so is what is lowest, even if that drags.
+    is_lowest = bottoms == bottoms.min(-1, keepdims=True)
+    grounded = (rests | touching.any(-1))[:, None] & (touching | is_lowest)
+    clearance = jnp.maximum(bottoms - lowest, 0)
+    return Contacts(touching[:, :2] & valid[:, None], grounded & valid[:, None], clearance)
 
 
 def find_errors(footing: Footing, contacts: Contacts, valid: Array) -> Errors:
@@ -134,9 +140,9 @@ def find_errors(footing: Footing, contacts: Contacts, valid: Array) -> Errors:
     bottoms = points[:, 2].min(-1)
     return Errors(
         depth=jax.nn.relu(-bottoms) * valid[:, None],
-        gap=jax.nn.relu(bottoms.min(-1)) * contacts.resting,
+        gap=jax.nn.relu(bottoms - contacts.clearance) * contacts.touching,
         slip=_patch_steps(points[:, 2, :2], moves[:, :2, :2]) * contacts.planted[..., None],
-        imbalance=_imbalance(footing, moves) * contacts.resting[:, None],
+        imbalance=_imbalance(footing, moves) * contacts.touching.any(-1, keepdims=True),
     )
 
 
@@ -189,7 +195,7 @@ def correction_costs(
 
     return {
         "penetrate": errors.depth.sum(-1),
-        "float": errors.gap,
+        "float": errors.gap.sum(-1),
         "slide": length(errors.slip).sum(-1),
         # Far outside its base a body is on a chair or near free fall, and must not be bent to fit.
         "dynamics": 0.1 * jnp.log1p(length(errors.imbalance) / 0.1),

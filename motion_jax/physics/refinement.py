@@ -22,6 +22,7 @@ from motion_jax.geometry import rotations
 from motion_jax.geometry.arrays import Array, matmul
 from motion_jax.physics import footing
 from motion_jax.physics.contact import FPS
+from motion_jax.physics.hands import with_hands_laid
 from motion_jax.physics.mass import Parts, cut_into_parts
 
 _WINDOW, _HELD, _LOOKAHEAD = 64, 2, 10  # frames
@@ -53,8 +54,8 @@ def refine(motion: Motion, model: BodyModel, source: Motion | None = None) -> Mo
     `source` is the clip that it was made from, with its floor at z = 0. It says when the body
     touches the floor, and is the clip itself by default.
     """
-    coarse = motion.resampled(FPS)
-    clips = (coarse, (source or motion).resampled(FPS, len(coarse)))
+    coarse = with_hands_laid(motion.resampled(FPS), model)
+    clips = (coarse, with_hands_laid((source or motion).resampled(FPS, len(coarse)), model))
     bodies = jax.device_put([clip.shaped(model) for clip in clips])
     parts = jax.device_put(cut_into_parts(model))
     changes = np.zeros((len(coarse) + _WINDOW, NUM_JOINTS + 1, 3), np.float32)

@@ -6,6 +6,7 @@ from types import ModuleType
 from motion_jax.files.errors import InputError
 
 _EXTRAS = {"av": "video", "viser": "viewer"}
+NEEDED_FOR = {".mp4": "av", ".html": "viser"}
 
 
 def require(package: str, purpose: object) -> ModuleType:

@@ -20,7 +20,7 @@ from motion_jax.version import __version__
 FORMAT_VERSION = 1
 MANIFEST, WEIGHTS, PROGRAM = "bundle.json", "weights.safetensors", "model.stablehlo"
 
-_SECTIONS = {"model": str, "config": dict, "body": dict, "training": dict, "scores": dict}
+_SECTIONS = {"model": str, "config": dict, "training": dict, "scores": dict}
 _PATH_KEYS = ("data", "body", "init_from")  # They mean nothing on another machine.
 
 
@@ -50,7 +50,7 @@ def load_trained(source: str | Path) -> Bundle:
     manifest = {
         "model": config.get("model", ""),
         "config": config,
-        "body": record.get("body", {}),
+        "body": record.get("body"),
         "encoders": record.get("encoders", {}),
         "training": {"step": step, **{key: record.get(key) for key in ("dataset", "subjects")}},
         "scores": {key: value for key, value in row.items() if key.startswith("val_")},
@@ -73,7 +73,12 @@ def _read_bundle(path: Path) -> Bundle:
     for name, array in arrays.items():
         if not np.isfinite(array).all():
             raise InputError(f"{path / WEIGHTS}: {name} is not finite. Export the run again.")
-    return Bundle(manifest, variables)
+    # A bundle names no files, so that loading one reads nothing else.
+    return Bundle(manifest | {"config": _without_paths(manifest["config"])}, variables)
+
+
+def _without_paths(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: "" if key in _PATH_KEYS else value for key, value in config.items()}
 
 
 def check_destination(path: Path) -> None:
@@ -83,9 +88,8 @@ def check_destination(path: Path) -> None:
 def write_bundle(bundle: Bundle, path: Path, program: bytes | None = None) -> None:
     """Writes all of it or nothing. It replaces an earlier bundle, and nothing else."""
     check_destination(path)
-    config: Mapping[str, Any] = bundle.manifest["config"]
     versions = {"format_version": FORMAT_VERSION, "motion_jax": __version__}
-    portable = {key: "" if key in _PATH_KEYS else value for key, value in config.items()}
+    portable = _without_paths(bundle.manifest["config"])
     arrays = flatten_dict(bundle.variables, sep="/")
     weights = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
     with atomic_folder(path) as draft:

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from motion_jax.body.joints import FOOT_JOINTS, JOINT, JOINT_NAMES, SIDES
+from motion_jax.body.joints import FOOT_JOINTS, JOINT, SIDES
 from motion_jax.body.layer import ShapedBody
 from motion_jax.formats import rest_pose
 from motion_jax.formats.binding import Binding, bind
@@ -12,7 +12,7 @@ from motion_jax.formats.joint_matching import LEG
 from motion_jax.formats.staging import leg_length, limb_bones
 from motion_jax.formats.survey import Survey
 from motion_jax.geometry.arrays import unit
-from motion_jax.geometry.rotations import rotate, swing
+from motion_jax.geometry.rotations import rotate
 
 # A sole is (side, point, 3): heel, ball and tip in the T-pose, each from the joint that carries it.
 HEEL, BALL, TIP = range(3)
@@ -60,7 +60,7 @@ def bind_flat_footed(survey: Survey, rest: np.ndarray) -> Binding:
     """`bind` for a character, whose feet must stand level even if its own take never does."""
     up = rest_pose.standing_axis(survey.reference, survey.matches)
     if up is None or survey.is_ours or (survey.is_captured and not is_pose(survey)):
-        return _with_even_feet(bind(survey, survey.rest_rotations(rest), rest))
+        return bind(survey, survey.rest_rotations(rest), rest)
     # A typed pose has level soles under upright shins, and tilted ones if it splays as CMU's does.
     shins = unit(limb_bones(survey.reference.positions[0], survey.matches, LEG))[:, 1]
     is_level = (shins @ -up > np.cos(np.radians(15))).all()
@@ -69,24 +69,7 @@ def bind_flat_footed(survey: Survey, rest: np.ndarray) -> Binding:
         held = survey.reference[np.zeros(3 if is_level else 1, int)]  # One frame shows no standing.
         posed = dataclasses.replace(survey, take=held, up=up).rest_rotations(rest)
         turned |= {joint: posed[joint] for joint in posed if JOINT[joint] in FOOT_JOINTS}
-    return _with_even_feet(bind(survey, turned, rest))
-
-
-def _with_even_feet(binding: Binding) -> Binding:
-    """A foot that a take never sets flat seems to rest on tiptoe. It gets the other's slope."""
-    if not {"left_foot", "right_foot"} <= binding.matches.keys():
-        return binding
-    skeleton, points, at_rest = binding.skeleton, binding.points, binding.at_rest.copy()
-    nodes = np.array([[binding.matches[JOINT_NAMES[j]] for j in foot] for foot in FOOT_JOINTS])
-    tips = [[*skeleton.children[toe], toe][0] for toe in nodes[:, 1]]
-    bones = unit(np.diff(points[np.column_stack([nodes, tips])], axis=1))
-    steep, flat = np.argsort(bones[:, 0, 1])
-    if bones[flat, 0, 1] - bones[steep, 0, 1] < np.radians(10):
-        return binding
-    turns = swing(bones[steep], bones[flat] * [-1, 1, 1])
-    for joint, turn in zip(FOOT_JOINTS[steep], turns, strict=True):
-        at_rest[binding.leaders == joint] = turn @ at_rest[binding.leaders == joint]
-    return dataclasses.replace(binding, at_rest=at_rest)
+    return bind(survey, turned, rest)
 
 
 def _standing_level(survey: Survey) -> float | None:
