@@ -12,6 +12,12 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ.pop("MOTION_JAX_BODY", None)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Commands keep their compiled code here, and not in the user's home."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def body():
     from motion_jax import load_body

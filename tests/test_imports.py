@@ -16,6 +16,7 @@ def run_without(blocked, code):
 def test_networks_losses_and_the_step_import_on_a_bare_accelerator_image():
     modules = [
         "humos.loss",
+        "humos.residual_loss",
         "physics.mesh_loss",
         "body.loading",
         "training.step",

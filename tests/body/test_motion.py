@@ -1,11 +1,12 @@
 import dataclasses
+import re
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from motion_jax import InputError, Motion
-from motion_jax.body import JOINT_NAMES
+from motion_jax.body import JOINT_NAMES, betas_for
 
 
 @pytest.mark.parametrize("fps", [59.9999885, 120.00004577, 250, 12])
@@ -43,3 +44,13 @@ def test_mirroring_reflects_the_joints_and_undoes_itself(sample, body):
 def test_betas_never_drive_another_body(sample, smplh):
     with pytest.raises(InputError, match="for the open body, not the smplh"):
         sample.joints(smplh)
+
+
+def test_a_refusal_gives_a_range_that_can_be_reached_and_hardly_more(body):
+    with pytest.raises(InputError) as refusal:
+        betas_for(body, "male", 1.5, 120)
+    shortest, tallest, _, lightest, heaviest = map(
+        float, re.findall(r"\d[\d.]*\d", str(refusal.value).split("height can be")[1])
+    )
+    for size in [(shortest, None), (tallest, None), (1.5, lightest), (1.5, heaviest)]:
+        assert 3.7 < np.linalg.norm(betas_for(body, "male", *size)) <= 4

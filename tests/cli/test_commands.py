@@ -1,5 +1,8 @@
 import json
+import os
 import pickle
+import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -9,7 +12,9 @@ from PIL import Image
 from motion_jax import read_motion, write_motion
 from motion_jax.assets import SAMPLE_CLIP
 from motion_jax.body import height_and_mass
+from motion_jax.formats import read_bvh, write_bvh
 from tests.support.amass_tree import write_take
+from tests.support.rigs import mixamo_character
 
 
 def test_convert_resamples_and_score_prints_json(cli, tmp_path):
@@ -50,6 +55,9 @@ def bad_inputs(tmp_path, sample, monkeypatch):
     write_take(tmp_path / "rateless.npz", sample, mocap_framerate=None)
     (tmp_path / "male.pkl").write_bytes(pickle.dumps({"f": Fraction(1)}))
     write_motion(sample[:5], tmp_path / "out.npz")
+    write_motion(sample[:5], tmp_path / "ours.bvh")
+    prop = "ROOT a\n{\nOFFSET 0 0 0\nCHANNELS 1 Xposition\n}\nMOTION\nFrames: 1\nFrame Time: 0.1\n0"
+    (tmp_path / "prop.bvh").write_text(prop)
     return lambda: {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
 
 
@@ -71,7 +79,20 @@ def bad_inputs(tmp_path, sample, monkeypatch):
         ("train --config humos:debug --workdir run --steps=3", "--config.KEY=VALUE"),
         ("train --config humos:debug --workdir run --config.network.heads=5", "must divide"),
         ("train --config humos:paper --workdir run", "--config.data=DIR"),
-        ("retarget out.npz --out b.npz --model run --height 175", "cannot be 175 m"),
+        ("convert out.npz out.npz --fps 10", "also an input"),
+        ("convert prop.bvh b.npz", "ambiguous"),
+        ("convert ours.bvh b.npz --unit 1", "Check --unit"),
+        ("convert out.npz b.glb --rig ours.bvh", "must end in .bvh"),
+        ("convert out.npz ours.bvh --rig ours.bvh", "also an input"),
+        ("retarget out.npz --out b.npz --height 175", "Its height can be 1.19 to 2.23 m"),
+        ("retarget out.npz --out b.npz --height 1.7 --betas 1", "either betas"),
+        ("retarget out.npz --out b.npz --betas nan", "between -10 and 10"),
+        ("retarget out.npz --out b.npz --model absent", "neither a bundle nor a training run"),
+        ("retarget out.npz --out b.npz --model humos:small --method copy", "uses no model"),
+        ("export humos:small --out .", "other than a bundle"),
+        ("evaluate humos:small", "Pass --data"),
+        ("evaluate --data sample --results .", "has 0 files named 0000_sample.npz"),
+        ("evaluate --data sample --write-pairs .", "not empty"),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_nothing(cli, bad_inputs, command, message):
@@ -82,11 +103,44 @@ def test_bad_input_gets_one_message_and_changes_nothing(cli, bad_inputs, command
     assert bad_inputs() == before
 
 
-def test_the_demo_writes_both_bodies_and_says_what_it_cannot_show(cli, tmp_path, body):
-    status, out, _ = cli("demo", "--out", tmp_path, "--steps", 10)
-    assert status == 0 and "stable_pct" in out and "It cannot show" in out
+def test_the_demo_writes_both_bodies_a_picture_and_a_page(cli, tmp_path, body):
+    status, out, _ = cli("demo", "--out", tmp_path)
+    assert status == 0 and "stable_pct" in out and "One take proves little" in out
     for name, size in {"short_heavy": (1.52, 85), "tall_thin": (1.95, 70)}.items():
         motion = read_motion(tmp_path / f"{name}.npz")
         assert (len(motion), motion.fps) == (688, 30)
         assert height_and_mass(body, motion.betas, motion.gender) == pytest.approx(size, rel=0.005)
-    assert np.asarray(Image.open(tmp_path / "strip.png")).std() > 10
+    assert np.asarray(Image.open(tmp_path / "figure.png")).std() > 10
+    assert (tmp_path / "demo.html").stat().st_size > 1e6
+
+
+def test_a_second_retarget_of_another_length_compiles_nothing(tmp_path, sample):
+    def retarget(clip, *flags):
+        write_motion(clip, tmp_path / "in.npz")
+        command = ["retarget", tmp_path / "in.npz", "--out", tmp_path / "out.npz", *flags]
+        settings = {"XDG_CACHE_HOME": str(tmp_path), "JAX_NUM_CPU_DEVICES": "1"}
+        done = subprocess.run(
+            [sys.executable, "-m", "motion_jax", *command],
+            env=os.environ | settings,
+            capture_output=True,
+            text=True,
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout, set((tmp_path / "motion-jax").glob("*-cache"))
+
+    out, compiled = retarget(sample[:20], "--height", "1.6", "--mass", "80")
+    assert "neutral, 1.60 m, 80.0 kg" in out and "before" in out and len(compiled) >= 2
+    other = sample[:130].resampled(50)
+    assert retarget(other, "--gender", "male", "--betas", "1", "2")[1] == compiled
+
+
+def test_a_rig_gets_the_clip_with_its_own_names(cli, tmp_path, sample):
+    write_bvh(mixamo_character(), tmp_path / "hero.bvh")
+    write_motion(sample[:30], tmp_path / "a.bvh")
+    flags = ("--rig", tmp_path / "hero.bvh", "--method", "scale", "--no-refine")
+    assert cli("retarget", tmp_path / "a.bvh", "--out", tmp_path / "b.bvh", *flags)[0] == 0
+    assert cli("convert", tmp_path / "a.bvh", tmp_path / "c.bvh", *flags[:2])[0] == 0
+    for name in ("b.bvh", "c.bvh"):
+        result = read_bvh(tmp_path / name)
+        assert len(result) == 30
+        assert result.skeleton.names == read_bvh(tmp_path / "hero.bvh").skeleton.names

@@ -9,9 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from motion_jax import InputError, InputWarning, read_motion, write_motion
 from motion_jax.assets import SAMPLE_CLIP
-from motion_jax.body import height_and_mass
+from motion_jax.body import betas_for, height_and_mass
 from motion_jax.body.joints import JOINT, SIDES, Y_UP_TO_Z_UP
 from motion_jax.formats import FitOptions, fit_animation, read_bvh, refit
+from motion_jax.formats.body_skeleton import to_animation
 from motion_jax.formats.joint_matching import REQUIRED
 from motion_jax.geometry.rotations import angle_between
 from motion_jax.physics.contact import floor_height, lowest_heights
@@ -202,11 +203,28 @@ def test_real_exporters_import_upright_grounded_and_aligned(real_data, body, nam
         trunk = (points[:, [4, 11]] - points[:, [0, 7]]).mean(1, keepdims=True)
         return np.hstack([limbs, trunk])
 
-    error = degrees_between(bones(ours), bones(theirs)).mean()
-    print(f"\n{name}: bones within {error:.1f}°")
-    assert error < 5
+    errors = degrees_between(bones(ours), bones(theirs)).mean(0)
+    feet = errors[[2, 7]]
+    print(f"\n{name}: bones within {errors.mean():.1f}°, feet {feet.mean():.0f}°")
+    assert errors.mean() < 5 and feet.max() < 25 and np.delete(errors, [2, 7]).max() < 3
     assert np.median(degrees_between(bones(ours)[:, -1], np.array([0, 0, 1]))) < 25
-    # The Rokoko file itself dances some 10 cm above its floor, and stands on it at the end.
+    # The Rokoko file itself dances some 15 cm above its floor, and stands on it at the end.
     standing = motion[-50:] if name == "rokoko_dance" else motion
     assert abs(np.median(lowest_heights(standing, body))) < 0.015
     assert 1.55 < height_and_mass(body, motion.betas, "neutral")[0] < 1.9
+
+
+@pytest.mark.parametrize("gender", ["female", "neutral", "male"])
+def test_our_own_bvh_comes_back_in_its_gender_and_height(sample, body, gender):
+    clip = dataclasses.replace(sample[:3], betas=betas_for(body, gender, 1.7, 85), gender=gender)
+    back = fit_animation(to_animation(clip, body), body)
+    assert back.gender == gender
+    assert height_and_mass(body, back.betas, gender) == pytest.approx((1.7, 85), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "mapping", [{"pelvis": "LeftFoot"}, {"head": "LeftHand"}, {"left_foot": "Head"}]
+)
+def test_a_mapping_that_contradicts_the_skeleton_is_refused(body, mapping):
+    with pytest.raises(InputError, match="does not fit"):
+        fit_animation(read_bvh(SAMPLE_CLIP)[:20], body, FitOptions(mapping=mapping))

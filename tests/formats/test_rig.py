@@ -143,8 +143,7 @@ def test_a_walk_keeps_its_pose_and_its_feet_on_real_rigs(
     )
     assert degrees.mean(0).max() < 4
     assert slide < 2
-    # Reading back adds the slide of a body whose thighs, hips and feet are not quite the rig's.
-    assert read_back < {"3dsmax_131_03": 5, "cgspeed_02_01": 5, "rokoko_dance": 2.5}.get(name, 2)
+    assert read_back < 2
     toes = np.quantile(theirs[:, :, 3, 2], 0.25, axis=0)
     assert toes.min() > -0.01 and toes.max() < (0.07 if name == "daz_pirouette" else 0.03)
     knees = (np.linalg.norm(np.diff(p[:, :, 1], 2, axis=0), axis=-1) for p in (theirs, ours))

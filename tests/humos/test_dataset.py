@@ -9,6 +9,7 @@ from motion_jax import InputError, InputWarning, Motion, write_motion
 from motion_jax.humos import prepare_amass, prepare_bvh
 from motion_jax.humos.batches import Windows
 from motion_jax.humos.dataset import PrepareOptions
+from motion_jax.humos.humanml3d import read_segments
 from motion_jax.physics import grounded
 from motion_jax.physics.contact import lowest_heights
 from tests.support.amass_tree import write_take
@@ -161,3 +162,28 @@ def test_windows_mask_their_padding_and_shuffle_the_batchs_own_bodies():
         for side in ("", "target_")
     )
     assert own != targets and sorted(own) == sorted(targets)
+
+
+def test_each_of_several_folders_is_one_subject(tmp_path, sample):
+    for person in ("a", "b", "c"):
+        for action in ("walk", "run"):
+            write_motion(sample[:8], tmp_path / person / f"{action}_1.bvh")
+    sources = [tmp_path / person for person in "abc"]
+    dataset, _ = prepare_bvh(sources, tmp_path / "out", options=PrepareOptions(min_seconds=0))
+    assert sorted(dataset.manifest["subjects"].values()) == [["a"], ["b"], ["c"]]
+
+
+def test_split_lists_lose_no_id(tmp_path):
+    rows = [f"./pose_data/KIT/1/hop_poses.npy,0,50,00000{number}.npy" for number in range(3)]
+    (tmp_path / "index.csv").write_text(
+        "\n".join(["source_path,start_frame,end_frame,new_name", *rows])
+    )
+    lists = {"train": "Training ids\n0\nm000000, 000001\n", "val": "2", "test": "000007"}
+    for split, text in lists.items():
+        (tmp_path / f"{split}.txt").write_text(text)
+    with pytest.warns(InputWarning, match="lacks 1 ids of the split lists, such as 000007"):
+        (segments,) = read_segments(tmp_path).values()
+    assert [segment.id for segment in segments] == ["000000", "M000000", "000001", "000002"]
+    (tmp_path / "val.txt").write_text("2\n00000O")
+    with pytest.raises(InputError, match="line 2: '00000O' is no id"):
+        read_segments(tmp_path)

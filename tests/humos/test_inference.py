@@ -1,26 +1,67 @@
+import dataclasses
+
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from motion_jax.humos import TrainedHumos, retarget
+from motion_jax import InputError, retarget
+from motion_jax.body import betas_for, local_poses
+from motion_jax.geometry.rotations import about_z
+from motion_jax.humos import Humos, ResidualHumos, TrainedHumos, features, load_humos
+from motion_jax.humos.baselines import scaled
+from motion_jax.humos.inference import move
 from motion_jax.physics.contact import lowest_heights
 
 
-class Copier:
+class Copier(Humos):
     """In place of a network, so that the right answer for everything around it is known."""
 
-    def apply(self, variables, motion, source, target, valid):
+    def __call__(self, motion, source, target, valid):
         return motion
 
 
+@pytest.fixture(scope="module")
+def tiny(body):
+    network = Humos(latent=16, identity=8, layers=1, heads=2, hidden=16)
+    return TrainedHumos(network, jax.jit(network.initial_variables)(jax.random.key(0)), 32, body)
+
+
 @pytest.mark.parametrize("frames", [1, 20, 33, 300])
-def test_windows_return_to_their_places_without_seams(sample, body, frames):
-    sizes = {"motion": 135, "identity": 11}
-    statistics = {
-        f"{k}_{s}": np.full(n, 0.5, np.float32) for k, n in sizes.items() for s in ("mean", "std")
-    }
-    model = TrainedHumos(Copier(), {"params": {}, "statistics": statistics}, 32, body)
+def test_windows_return_to_their_places_without_seams(sample, body, tiny, frames):
+    model = dataclasses.replace(tiny, network=Copier())
     source = sample.resampled(20)[100 : 100 + frames]
-    result = retarget(source, model, source.betas, source.gender)
+    result = retarget(source, model=model, refine=False)
     grounded = source.raised(-0.02 - lowest_heights(source, body).min())
     assert_allclose(result.joints(body), grounded.joints(body), atol=1e-4)
+
+
+def test_an_untrained_residual_model_is_the_scale_baseline(sample, body):
+    network = ResidualHumos(width=8, layers=1)
+    model = TrainedHumos(network, jax.jit(network.initial_variables)(jax.random.key(0)), 16, body)
+    baseline = scaled(sample[:90], body, betas_for(body, "male", 1.95), "male")
+    assert_allclose(
+        move(model, sample[:90], baseline).joints(body), baseline.joints(body), atol=1e-4
+    )
+
+
+def test_the_residual_model_does_not_care_where_a_clip_is_or_faces(sample, body):
+    clip, model, yaw = sample.resampled(20)[:60], load_humos(), about_z(np.float64(2))
+    world, path = features.turn(
+        clip.world_rotations(), clip.translation, clip.shaped(body).joints[0], np.float64(2)
+    )
+    turned = dataclasses.replace(
+        clip, poses=local_poses(world), translation=path + np.array([500, 0, 0])
+    )
+    here, there = (retarget(x, height=1.55, model=model, refine=False) for x in (clip, turned))
+    assert_allclose(there.joints(body) - [500, 0, 0], here.joints(body) @ yaw.T, atol=3e-3)
+    assert np.abs(here.poses - clip.poses).max() > 1e-3
+
+
+def test_a_paper_model_samples_by_seed_and_body(tiny):
+    first, again, other = (tiny.sample([1.0], "female", seed) for seed in (0, 0, 1))
+    assert (len(first), first.fps, first.gender, first.betas[0]) == (32, 20, "female", 1)
+    assert (first.poses == again.poses).all() and (first.poses != other.poses).any()
+    assert (first.poses != tiny.sample([-1.0], "female").poses).any()
+    with pytest.raises(InputError, match="only corrects"):
+        load_humos().sample([0.0], "male")

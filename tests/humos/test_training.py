@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from motion_jax import InputError, load_config
+from motion_jax import InputError, load_body, load_config
 from motion_jax.humos import load_humos
 from motion_jax.humos.task import make_task
 from motion_jax.physics import grounded
@@ -88,11 +88,30 @@ def test_amass_with_humanml3d_trains_on_an_smplh_body(tmp_path, cli, sample, smp
     last = read_metrics(run)[-1]
     assert last["step"] == 3 and np.isfinite([last["dynamics"], last["val_loss"]]).all()
 
-    out = tmp_path / "tall.npz"
-    assert cli("retarget", path, "--out", out, "--model", run, "--height", 1.8, *body)[0] == 0
+    out, flags = tmp_path / "tall.npz", ("--no-refine", *body)
+    assert cli("retarget", path, "--out", out, "--model", run, "--height", 1.8, *flags)[0] == 0
     assert (np.load(out)["body"], len(np.load(out)["poses"])) == (
         "smplh",
         len(np.load(path)["poses"]),
     )
     with pytest.raises(InputError, match="belongs to the smplh body"):
-        load_humos(run)
+        load_humos(run, load_body())
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda c: c.update(lerning_rate=0.1), "unknown key 'lerning_rate'"),
+        (lambda c: c.pop("weight_decay"), "lacks the key 'weight_decay'"),
+        (lambda c: c["network"].update(depth=3), "unknown key 'network.depth'"),
+        (lambda c: c["loss"].update(dynamic=1), "unknown key 'loss.dynamic'"),
+        (lambda c: c["terms"].update(mine=abs), "lacks the key 'loss.mine'"),
+        (lambda c: c["terms"].update(slide=abs), "slide needs a name that is not built in"),
+        (lambda c: c.update(architecture="residual"), "unknown key 'network.dropout'"),
+    ],
+)
+def test_the_keys_of_a_config_file_are_checked_before_training(edit, message):
+    config = load_config("humos:debug").to_dict()
+    edit(config)
+    with pytest.raises(InputError, match=message):
+        make_task(config)

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
-from motion_jax import InputError
+from motion_jax import InputError, export
 from motion_jax.training import run, train_task
+from motion_jax.training.bundles import load_trained
 from motion_jax.training.checkpoints import load_variables, saved_steps
 from motion_jax.training.devices import make_mesh
 from motion_jax.training.metric_log import read_metrics
@@ -117,3 +118,21 @@ def test_the_average_of_the_parameters_is_what_a_run_gives_out(tmp_path):
 def test_two_launches_cannot_share_a_run(tmp_path):
     with run.locked(tmp_path), pytest.raises(InputError, match="Another process"):
         train(tmp_path)
+
+
+def test_a_log_without_a_checkpoint_is_not_lost_to_another_config(tmp_path):
+    with pytest.raises(InputError, match=r"choose a new --workdir\.$"):
+        train(tmp_path, task={"poison_step": 2})
+    before = files(tmp_path)
+    with pytest.raises(InputError, match=r"rate is 0\.1 there"):
+        train(tmp_path, rate=0.01)
+    assert files(tmp_path) == before and column(tmp_path, "step") == [1, 2]
+
+
+def test_any_models_run_exports_its_best_checkpoint_from_four_devices(tmp_path):
+    train(tmp_path / "run", task={"val_sign": -1}, steps=16)
+    export(tmp_path / "run", tmp_path / "bundle")
+    bundle = load_trained(tmp_path / "bundle")
+    assert bundle.manifest["training"]["step"] == 12
+    assert bundle.manifest["scores"]["val_loss"] == column(tmp_path / "run", "val_loss")[2]
+    assert_equal(bundle.variables, load_variables(tmp_path / "run", "best"))

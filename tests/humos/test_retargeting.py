@@ -1,0 +1,100 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from motion_jax import InputError, InputWarning, read_motion, retarget, score
+from motion_jax.body import height_and_mass
+from motion_jax.body.joints import JOINT
+from motion_jax.humos import load_humos
+from motion_jax.humos.features import heading
+from motion_jax.physics import grounded
+from motion_jax.physics.contact import lowest_heights
+from tests.support.poses import held_pose
+
+TARGET = {"gender": "female", "height": 1.55, "mass": 80}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_humos()
+
+
+@pytest.mark.parametrize(("fps", "frames"), [(30, 100), (29.97, 70), (120, 1), (250, 9), (7, 12)])
+def test_the_result_keeps_timing_heading_start_and_fingers(sample, body, model, fps, frames):
+    clip = sample[:140].resampled(fps)[:frames]
+    fingers = np.full((frames, 30, 3), 0.1)
+    clip = dataclasses.replace(
+        clip,
+        poses=np.hstack([clip.poses, fingers]),
+        translation=clip.translation + np.array([40, -7, 0]),
+    )
+    result = retarget(clip, **TARGET, model=model)
+    assert (len(result), result.fps, result.gender) == (frames, fps, "female")
+    assert height_and_mass(body, result.betas, "female") == pytest.approx((1.55, 80), rel=2e-3)
+    assert_allclose(*(x.joints(body)[0, 0, :2] for x in (result, clip)), atol=1e-4)
+    assert_allclose(*(heading(x.world_rotations()[0, 0]) for x in (result, clip)), atol=0.02)
+    assert (result.poses[:, 22:] == fingers).all()
+    assert score(result, body, clip)["penetrate_cm"] < 0.2
+
+
+def test_the_baselines_are_as_defined(sample, body):
+    clip = sample[:120]
+    copy, scale = (retarget(clip, **TARGET, method=m, refine=False) for m in ("copy", "scale"))
+    assert (copy.translation == clip.translation).all()
+    assert (copy.poses == clip.poses).all() and (scale.poses == clip.poses).all()
+    leg = [JOINT[f"left_{joint}"] for joint in ("hip", "knee", "ankle")]
+    old, new = (x.joints(body) for x in (clip, scale))
+    ratio = np.divide(
+        *(np.linalg.norm(np.diff(j[0, leg], axis=0), axis=-1).sum() for j in (new, old))
+    )
+    assert_allclose(np.diff(new[:, 0], axis=0), ratio * np.diff(old[:, 0], axis=0), atol=1e-5)
+    assert abs(np.median(lowest_heights(scale[:30], body))) < 0.01
+    assert score(retarget(clip, **TARGET, method="copy"), body, clip)["float_cm"] < 0.1
+
+
+def test_with_no_target_the_clip_is_cleaned_on_its_own_body(sample, model):
+    assert (retarget(sample[:9], model=model).betas == sample.betas).all()
+
+
+def test_a_climb_is_scaled_with_a_warning_and_not_dragged_down(body):
+    clip = held_pose(body, 100)
+    clip.translation[20:, 2] += np.linspace(0, 2, 80)
+    with pytest.warns(InputWarning, match="only scaled"):
+        result = retarget(clip, **TARGET)
+    heights = lowest_heights(result, body)
+    assert abs(heights[0]) < 0.005 and 1.6 < heights[-1] < 2
+    assert (result.poses == clip.poses).all()
+
+
+def test_on_another_body_the_default_is_scale_and_the_shipped_model_is_refused(sample, smplh):
+    clip = grounded(dataclasses.replace(sample[:40], gender="male", body="smplh"), smplh)
+    default, scale = (retarget(clip, height=1.7, method=m, body=smplh) for m in (None, "scale"))
+    assert (default.poses == scale.poses).all()
+    scores = score(default, smplh, clip)
+    assert max(scores["penetrate_cm"], scores["float_cm"]) < 0.1 and scores["slide_cm_s"] < 0.6
+    with pytest.raises(InputError, match="belongs to the open body, not the smplh body"):
+        retarget(clip, height=1.7, method="model", body=smplh)
+
+
+def test_held_out_subjects_meet_the_targets(real_data, body, model):
+    """Three seconds each of 24 takes, by three subjects that the shipped model never saw."""
+    files = sorted(
+        f for s in ("05", "16", "137") for f in (real_data("cmu.tar.xz") / s).glob("*.bvh")
+    )
+    rng, rows = np.random.default_rng(0), []
+    for index in np.linspace(0, len(files) - 1, 24).astype(int):
+        clip = read_motion(files[index], body).resampled(20)[:62]
+        height = rng.uniform(1.5, 1.95)
+        size = {"height": height, "mass": rng.uniform(18, 38) * height**2}
+        results = (
+            retarget(clip, **size, model=model),
+            retarget(clip, **size, model=model, refine=False),
+            retarget(clip, **size, method="scale", refine=False),
+        )
+        rows.append([list(score(result, body, clip).values())[:6] for result in results])
+    default, network, scale = np.nanmean(np.array(rows, float), axis=0)
+    assert (default[[0, 1, 2, 4]] <= [0.1, 0.1, 0.5, 2]).all()
+    assert default[3] >= 85 and 0.8 <= default[5] <= 1.15
+    assert (network[:3] <= 0.75 * scale[:3]).all() and network[3] >= scale[3]
