@@ -49,7 +49,8 @@ def export(
     """Writes a run's best checkpoint, or another bundle, as the bundle `out`.
 
     `credit` names the makers of the training data, and `scores` join the validation losses in the
-    manifest. `body` is needed only for `stablehlo`, and is by default the run's own.
+    manifest. `body` is needed only for `stablehlo`, and is by default the run's own. A bundle
+    that has StableHLO gets it anew.
     """
     out = Path(out).expanduser()
     bundles.check_destination(out)
@@ -59,7 +60,7 @@ def export(
     manifest["training"] = manifest["training"] | {"credit": credit}
     manifest["scores"] = manifest["scores"] | dict(scores or {})
     program = None
-    if stablehlo:
+    if stablehlo or "stablehlo" in bundle.manifest:
         from motion_jax.training.stablehlo import serialise
 
         make_program = _module(manifest["model"], "inference").make_program

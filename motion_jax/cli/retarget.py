@@ -10,8 +10,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="IN", help=".bvh or .npz")
     parser.add_argument("--out", type=Path, required=True, help=shared.OUTPUT_FORMATS)
     target = parser.add_argument_group("the target body (default: the clip's own)")
-    target.add_argument("--height", type=float, metavar="M")
-    target.add_argument("--mass", type=float, metavar="KG")
+    target.add_argument("--height", type=float, metavar="M", help="(default: the clip's)")
+    target.add_argument("--mass", type=float, metavar="KG", help="(default: usual for the height)")
     target.add_argument("--betas", type=float, nargs="+", help="in place of height and mass")
     shared.add_gender(target, "(default: the clip's)")
     parser.add_argument(
@@ -33,6 +33,7 @@ def run(arguments: Namespace) -> None:
     from motion_jax.body.size import height_and_mass
     from motion_jax.formats.clips import read_motion
     from motion_jax.humos.retargeting import retarget
+    from motion_jax.physics.contact import grounded
     from motion_jax.physics.metrics import compare, measure
 
     shared.keep_compilations()
@@ -46,6 +47,7 @@ def run(arguments: Namespace) -> None:
     write(motion, body)
 
     height, mass = height_and_mass(body, motion.betas, motion.gender)
-    print(f"{arguments.out}: {motion.gender}, {height:.2f} m, {mass:.1f} kg\n")
-    before, after = measure(source, body), measure(motion, body)
+    via = f"on the rig {arguments.rig}, by way of this body: " if arguments.rig else ""
+    print(f"{arguments.out}: {via}{motion.gender}, {height:.2f} m, {mass:.1f} kg\n")
+    before, after = measure(grounded(source, body), body), measure(motion, body)
     shared.print_scores({"before": compare(before, before), "after": compare(after, before)})

@@ -9,13 +9,14 @@ import numpy as np
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import OPEN, load_body
 from motion_jax.body.motion import Motion
-from motion_jax.body.size import betas_for, checked_betas
+from motion_jax.body.size import betas_for, checked_betas, height_and_mass
 from motion_jax.files.errors import InputError, warn
 from motion_jax.formats.clips import read_motion
 from motion_jax.humos import baselines, inference
 from motion_jax.humos.inference import TrainedHumos
 from motion_jax.physics import refinement
-from motion_jax.physics.contact import grounded, has_flat_floor
+from motion_jax.physics.contact import grounded, spans_off_floor
+from motion_jax.physics.glitches import without_glitches
 
 Method = Literal["model", "scale", "copy"]
 
@@ -34,8 +35,8 @@ def retarget(
 ) -> Motion:
     """The motion, or the file's, on another body, with its rate, length, heading and start.
 
-    The target is a `height` in metres, a `mass` in kilograms and a `gender`, or else `betas`. With
-    none of them it is the clip's own body, so the clip is only cleaned.
+    The target is a `height` in metres, a `mass` in kilograms and a `gender`, or else `betas`.
+    Height and gender default to the clip's. With no target at all, the clip is only cleaned.
 
     `method` is "model", "scale" or "copy". It defaults to "model" for a given `model` or on the
     open body, and else to "scale". `model` is a bundle or a run, in place of the shipped one.
@@ -44,16 +45,20 @@ def retarget(
     source = motion if isinstance(motion, Motion) else read_motion(motion, body)
     target = _target(source, body, height, mass, gender, betas)
     how = _choose(method, model, body)
-    if not has_flat_floor(source, body):
+    source = without_glitches(source)
+    for start, stop in spans_off_floor(source, body):
         warn(
-            "The clip stays off any flat floor for longer than a jump, as in climbing or swimming. "
-            f"So it is only {'copied' if how == 'copy' else 'scaled'}, and not refined."
+            f"From {start:.1f} to {stop:.1f} s the clip is off any flat floor, as in climbing or "
+            f"swimming. So all of it is only {'copied' if how == 'copy' else 'scaled'}, and not "
+            "refined. Cut that part out to have the rest cleaned."
         )
         if how == "copy":
             return baselines.copied(source, *target)
         return baselines.scaled(source, body, *target)
-    result = transfer(source, body, *target, how)
-    return refinement.refine(result, body, grounded(source, body)) if refine else result
+    if not refine:
+        return transfer(source, body, *target, how)
+    source = grounded(source, body)
+    return refinement.refine(transfer(source, body, *target, how), body, source)
 
 
 def transfer(
@@ -82,6 +87,8 @@ def _target(
         return checked_betas(body, betas, gender), gender
     if (height, mass, gender) == (None, None, source.gender):
         return source.betas, gender
+    if height is None:
+        height = float(height_and_mass(body, source.betas, source.gender)[0])
     return betas_for(body, gender, height, mass), gender
 
 

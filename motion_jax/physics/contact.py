@@ -86,8 +86,8 @@ def grounded(motion: Motion, model: BodyModel) -> Motion:
     return motion.raised(-floor_height(motion, model))
 
 
-def has_flat_floor(motion: Motion, model: BodyModel) -> bool:
-    """False for a clip that something else holds up for longer than a jump: a ladder, or water."""
+def spans_off_floor(motion: Motion, model: BodyModel) -> list[tuple[float, float]]:
+    """In seconds, when something else holds the body up for longer than a jump: a ladder, water."""
     motion = motion.resampled(min(motion.fps, FPS))
     joints = motion.joints(model)
     trunk = joints[:, JOINT["neck"]] - joints[:, JOINT["pelvis"]]
@@ -98,4 +98,5 @@ def has_flat_floor(motion: Motion, model: BodyModel) -> bool:
     is_propped = ((heights < _FLIGHT_HEIGHT) & (speeds < 0.3)).any(-1) | (heights[:, 0] < 0.25)
     is_away = abs(lowest_heights(motion, model)[1:] - floor) > _FLIGHT_HEIGHT
     edges = np.flatnonzero(np.diff(is_away | (is_level[1:] & ~is_propped), prepend=0, append=0))
-    return bool((edges[1::2] - edges[::2]).max(initial=0) <= _LONGEST_FLIGHT * motion.fps)
+    longest = _LONGEST_FLIGHT * motion.fps
+    return [(a / motion.fps, b / motion.fps) for a, b in edges.reshape(-1, 2) if b - a > longest]

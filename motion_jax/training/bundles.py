@@ -64,6 +64,9 @@ def _read_bundle(path: Path) -> Bundle:
     for section, kind in _SECTIONS.items():
         if not isinstance(manifest.get(section), kind):
             raise InputError(f"{path / MANIFEST} has no usable '{section}'. Export the run again.")
+    subjects = manifest["training"].get("subjects") or {}
+    if not isinstance(subjects, dict) or not all(map(_is_names, subjects.values())):
+        raise InputError(f"{path / MANIFEST} has no usable 'subjects'. Export the run again.")
     check_file(path / WEIGHTS, MAX_ARRAY_BYTES)
     try:
         arrays = safetensors.numpy.load_file(path / WEIGHTS)
@@ -75,6 +78,10 @@ def _read_bundle(path: Path) -> Bundle:
             raise InputError(f"{path / WEIGHTS}: {name} is not finite. Export the run again.")
     # A bundle names no files, so that loading one reads nothing else.
     return Bundle(manifest | {"config": _without_paths(manifest["config"])}, variables)
+
+
+def _is_names(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(name, str) for name in value)
 
 
 def _without_paths(config: Mapping[str, Any]) -> dict[str, Any]:

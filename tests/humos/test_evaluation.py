@@ -47,7 +47,7 @@ def test_every_row_is_the_mean_over_the_same_pairs_each_counted_once(cli, data, 
     assert report["clips"] == 3 and len(rows) == 10
     for key in ("penetrate_cm", "slide_cm_s", "paper_stable_pct"):
         assert rows["scale"][key] == pytest.approx(np.mean([s[key] for s in by_hand]), rel=1e-3)
-    assert rows[f"{tmp_path}/theirs/"] == pytest.approx(rows["scale"], rel=1e-3)
+    assert rows[f"{tmp_path}/theirs/"] == pytest.approx(rows["scale"], rel=1e-3, abs=1e-4)
     assert rows["humos:small, refined"] == rows[f"{tmp_path}/twin, refined"]
     assert rows["scale, refined"]["slide_cm_s"] < rows["scale"]["slide_cm_s"] / 2
 

@@ -64,7 +64,7 @@ def test_the_manuals_term_finds_a_hand_in_the_belly_and_pushes_it_out(config_fil
 
     poses = np.zeros((1, 22, 3), np.float32)
     assert cost(poses)[0] == 0
-    poses[0, JOINT["left_shoulder"], 2] = np.radians(-110)
+    poses[0, JOINT["left_shoulder"], 2] = np.radians(-97)
     inside, gradient = cost(poses)
     assert inside > 0.01 and gradient[0, JOINT["left_shoulder"], 2] < 0
 
@@ -102,6 +102,8 @@ def paper_run(tmp_path):
 def test_bundle_and_stablehlo_give_the_runs_outputs_in_a_bare_process(request, kind, tmp_path):
     run = request.getfixturevalue(kind)
     export(run, tmp_path / "bundle", stablehlo=True, credit="CMU")
+    if kind == "paper_run":
+        export(tmp_path / "bundle", tmp_path / "bundle")  # Its program is made anew.
     batch = make_task(load_config("humos:small", SETTINGS).to_dict()).stages[0].batch(0)
     np.savez(tmp_path / "batch.npz", **batch)
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "1"}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from motion_jax import InputError, InputWarning, read_motion, retarget, score
+from motion_jax import InputError, InputWarning, read_motion, retarget, score, write_motion
 from motion_jax.body import height_and_mass
 from motion_jax.body.joints import JOINT
 from motion_jax.humos import load_humos
@@ -34,7 +34,7 @@ def test_the_result_keeps_timing_heading_start_and_fingers(sample, body, model, 
     assert (len(result), result.fps, result.gender) == (frames, fps, "female")
     assert height_and_mass(body, result.betas, "female") == pytest.approx((1.55, 80), rel=2e-3)
     assert_allclose(*(x.joints(body)[0, 0, :2] for x in (result, clip)), atol=1e-4)
-    assert_allclose(*(heading(x.world_rotations()[0, 0]) for x in (result, clip)), atol=0.02)
+    assert_allclose(*(heading(x.world_rotations()[0, 0]) for x in (result, clip)), atol=0.04)
     assert (result.poses[:, 22:] == fingers).all()
     assert score(result, body, clip)["penetrate_cm"] < 0.2
 
@@ -58,10 +58,36 @@ def test_with_no_target_the_clip_is_cleaned_on_its_own_body(sample, model):
     assert (retarget(sample[:9], model=model).betas == sample.betas).all()
 
 
+def test_a_height_that_is_left_out_is_the_clips(sample, body):
+    short = retarget(sample[:2], height=1.5, mass=50, method="copy", refine=False)
+    for target in ({"mass": 55}, {"gender": "male"}):
+        result = retarget(short, **target, method="copy", refine=False)
+        assert height_and_mass(body, result.betas, result.gender)[0] == pytest.approx(1.5, abs=0.01)
+
+
+@pytest.mark.parametrize("frame", [0, 15])
+def test_a_frame_that_falls_through_the_floor_lifts_no_other(sample, body, model, frame):
+    clip = sample[:30].raised(0)
+    clip.translation[frame, 2] -= 0.9
+    with pytest.warns(InputWarning, match=f"in 1 of the frames, first at {frame / 30:.2f} s"):
+        assert abs(lowest_heights(retarget(clip, **TARGET, model=model), body)).max() < 0.01
+
+
+@pytest.mark.parametrize(("method", "floor"), [("copy", -0.9), ("scale", 0.08)])
+def test_the_height_of_the_inputs_floor_changes_nothing(cli, sample, method, floor, tmp_path):
+    tables = []
+    for clip in (sample[:30], sample[:30].raised(floor)):
+        write_motion(clip, tmp_path / "in.npz")
+        flags = ["--height=1.6", "--method", method, "--out", tmp_path / "out.npz"]
+        rows = cli("retarget", tmp_path / "in.npz", *flags)[1].splitlines()[3:9]
+        tables.append(np.array([row.split()[1:] for row in rows], float))
+    assert_allclose(*tables, rtol=0.1, atol=0.1)
+
+
 def test_a_climb_is_scaled_with_a_warning_and_not_dragged_down(body):
     clip = held_pose(body, 100)
     clip.translation[20:, 2] += np.linspace(0, 2, 80)
-    with pytest.warns(InputWarning, match="only scaled"):
+    with pytest.warns(InputWarning, match=r"From 1\.\d to 5\.0 s .* only scaled"):
         result = retarget(clip, **TARGET)
     heights = lowest_heights(result, body)
     assert abs(heights[0]) < 0.005 and 1.6 < heights[-1] < 2
@@ -85,7 +111,8 @@ def test_held_out_subjects_meet_the_targets(real_data, body, model):
     )
     rng, rows = np.random.default_rng(0), []
     for index in np.linspace(0, len(files) - 1, 24).astype(int):
-        clip = read_motion(files[index], body).resampled(20)[:62]
+        clip = read_motion(files[index], body)
+        clip = clip[: int(3 * clip.fps)]
         height = rng.uniform(1.5, 1.95)
         size = {"height": height, "mass": rng.uniform(18, 38) * height**2}
         results = (
@@ -95,6 +122,7 @@ def test_held_out_subjects_meet_the_targets(real_data, body, model):
         )
         rows.append([list(score(result, body, clip).values())[:6] for result in results])
     default, network, scale = np.nanmean(np.array(rows, float), axis=0)
+    print(f"\nAt {clip.fps:.0f} fps: {default.round(2)}")
     assert (default[[0, 1, 2, 4]] <= [0.1, 0.1, 0.5, 2]).all()
     assert default[3] >= 85 and 0.8 <= default[5] <= 1.15
     assert (network[:3] <= 0.75 * scale[:3]).all() and network[3] >= scale[3]

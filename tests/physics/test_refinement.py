@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from motion_jax import score
 from motion_jax.body.joints import JOINT
 from motion_jax.physics import cut_into_parts, footing, grounded, refine
-from motion_jax.physics.contact import floor_height, has_flat_floor, lowest_heights
+from motion_jax.physics.contact import floor_height, lowest_heights, spans_off_floor
 from motion_jax.physics.hands import with_hands_laid
 from motion_jax.physics.mesh_frames import mesh_frames
 from motion_jax.physics.refinement import carry_change
@@ -88,7 +88,7 @@ def test_climbing_and_swimming_have_no_flat_floor(sample, body):
     afloat = moved(lying, times(lying) * [0, 1, 0] + [0, 0, 1])
     stroking = moved(lying, times(lying) * [0, 1, 0] + [0, 0, 0.17])
     clips = (sample, standing.raised(0.7), lying, climbing, afloat, afloat.raised(-2), stroking)
-    assert [has_flat_floor(clip, body) for clip in clips] == [True] * 3 + [False] * 4
+    assert [len(spans_off_floor(clip, body)) for clip in clips] == [0] * 3 + [1] * 4
 
 
 def test_a_change_found_at_20_fps_keeps_the_detail_between_its_frames(body):
