@@ -1,4 +1,5 @@
 import os
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -77,3 +78,23 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        pytest.skip("Chromium is not on PATH")
+    flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-quic"]
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture
+def tab(browser):
+    from tests.support.browsing import PATIENCE
+
+    tab = browser.new_page(viewport={"width": 600, "height": 300})
+    tab.set_default_timeout(1000 * PATIENCE)
+    yield tab
+    tab.close()

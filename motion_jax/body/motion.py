@@ -10,8 +10,9 @@ from motion_jax.body.joints import GENDERS, JOINT, JOINT_NAMES, NUM_JOINTS
 from motion_jax.body.layer import BodyModel, ShapedBody
 from motion_jax.body.loading import share_betas
 from motion_jax.files.errors import InputError
-from motion_jax.files.limits import check_fps, check_frames
+from motion_jax.files.limits import check_fps
 from motion_jax.geometry import rotations
+from motion_jax.geometry.resampling import Resampling
 
 SMPLH_JOINTS = 52  # The 22, then 15 for each hand.
 
@@ -64,23 +65,13 @@ class Motion:
 
         Without `frames` it ends at or just before the last frame; with it, the last pose is held.
         """
-        check_fps(fps, "Resampling")
-        if frames is None:
-            frames = int((len(self) - 1) * fps / self.fps + 1e-2) + 1  # 120.00005 fps means 120.
-        if fps == self.fps and frames == len(self):
+        if fps == self.fps and frames in (None, len(self)):
             return self
-        check_frames(frames, f"Resampling to {fps:g} fps")
-        position = np.minimum(np.arange(frames) * (self.fps / fps), len(self) - 1)
-        before = position.astype(int)
-        after, fraction = np.minimum(before + 1, len(self) - 1), (position - before)[:, None]
-        start, end = (rotations.from_axis_angle(self.poses[index]) for index in (before, after))
-        step = self.translation[after] - self.translation[before]
-        return dataclasses.replace(
-            self,
-            poses=rotations.to_axis_angle(rotations.slerp(start, end, fraction)),
-            translation=self.translation[before] + fraction * step,
-            fps=fps,
-        )
+        plan = Resampling.of(len(self), self.fps, fps, frames)
+        ends = (rotations.from_axis_angle(self.poses[index]) for index in (plan.before, plan.after))
+        poses = rotations.to_axis_angle(plan.rotations(*ends))
+        translation = plan.positions(self.translation)
+        return dataclasses.replace(self, poses=poses, translation=translation, fps=fps)
 
     def mirrored(self) -> "Motion":
         """Left and right swapped, by reflection in the plane x = 0."""

@@ -1,8 +1,9 @@
 """Flags and tables that several commands have in common."""
 
 import os
+import sys
 from argparse import ArgumentParser, Namespace, _ActionsContainer
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,10 +15,13 @@ if TYPE_CHECKING:
     from motion_jax.formats.fitting import FitOptions
     from motion_jax.physics.metrics import Scores
 
+_FINE = ("mse", "bone")  # Two decimals would round these away.
 OUTPUT_FORMATS = ".npz, .bvh, .glb, .html, .mp4, .gif or .png"
 
 
-def add_body(parser: ArgumentParser, default: str = "$MOTION_JAX_BODY, else the open body") -> None:
+def add_body(
+    parser: _ActionsContainer, default: str = "$MOTION_JAX_BODY, else the open body"
+) -> None:
     parser.add_argument(
         "--body",
         metavar="PATH",
@@ -29,6 +33,21 @@ def add_gender(parser: _ActionsContainer, help: str) -> None:
     parser.add_argument(
         "--gender", type=str.lower, choices=("female", "male", "neutral"), help=help
     )
+
+
+def add_port(parser: _ActionsContainer) -> None:
+    parser.add_argument(
+        "--port",
+        type=int,
+        default=8080,
+        metavar="N",
+        help="listen on this port of 127.0.0.1, or the next free one (default: 8080)",
+    )
+
+
+def announce(address: str) -> None:
+    print(address, flush=True)
+    print("Open that address in a browser. Ctrl-C stops it.", file=sys.stderr)
 
 
 def add_rig(parser: ArgumentParser) -> None:
@@ -63,6 +82,17 @@ def writer(
         write_motion(motion, out, body, rig, take)
 
     return write
+
+
+def parse_overrides(words: Sequence[str]) -> dict[str, str]:
+    overrides, rest = {}, iter(words)
+    for word in rest:
+        key, has_value, value = word.partition("=")
+        text = value if has_value else next(rest, None)
+        if not key.startswith("--config.") or text is None:
+            raise InputError(f"'{word}' is not understood. Write --config.KEY=VALUE.")
+        overrides[key.removeprefix("--config.")] = text
+    return overrides
 
 
 def keep_compilations() -> None:
@@ -103,7 +133,13 @@ def print_scores(columns: Mapping[str, "Scores"]) -> None:
     rows = [["", *columns]]
     for key in next(iter(columns.values())):
         values = (scores[key] for scores in columns.values())
-        rows.append([key, *("-" if value is None else f"{value:.2f}" for value in values)])
+        rows.append([key, *(_figure(value, 4 if key in _FINE else 2) for value in values)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for label, *cells in rows:
         print(label.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
+
+
+def _figure(value: float | None, decimals: int) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.{decimals}f}"

@@ -1,7 +1,6 @@
 """Play clips side by side in the browser, with contacts, centre of mass, ZMP and support."""
 
 import contextlib
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -11,13 +10,7 @@ from motion_jax.cli import shared
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("clips", type=Path, nargs="+", metavar="CLIP", help=".bvh or .npz")
     where = parser.add_mutually_exclusive_group()
-    where.add_argument(
-        "--port",
-        type=int,
-        default=8080,
-        metavar="N",
-        help="listen on this port of 127.0.0.1, or the next free one (default: 8080)",
-    )
+    shared.add_port(where)
     where.add_argument(
         "--out", type=Path, metavar="FILE", help="write .html, .png, .mp4 or .gif, and do not serve"
     )
@@ -43,12 +36,7 @@ def run(arguments: Namespace) -> None:
         print(arguments.out)
         return
     with contextlib.suppress(KeyboardInterrupt):  # It is the ordinary way to stop.
-        serve(clips, body, arguments.port, _announce)
-
-
-def _announce(address: str) -> None:
-    print(address, flush=True)
-    print("Open that address in a browser. Ctrl-C stops the viewer.", file=sys.stderr)
+        serve(clips, body, arguments.port, shared.announce)
 
 
 def _titles(paths: list[Path]) -> list[str]:

@@ -8,8 +8,8 @@ import numpy as np
 def batch_indices(count: int, batch_size: int, seed: int, step: int) -> np.ndarray:
     """The `batch_size` indices below `count` for a step. Each epoch is a fresh shuffle of all."""
     epochs, places = np.divmod(step * batch_size + np.arange(batch_size), count)
-    return np.array(
-        [_shuffle(count, seed, epoch)[place] for epoch, place in zip(epochs, places, strict=True)]
+    return np.concatenate(
+        [_shuffle(count, seed, e)[places[epochs == e]] for e in np.unique(epochs)]
     )
 
 
@@ -18,6 +18,6 @@ def step_generator(seed: int, step: int) -> np.random.Generator:
     return np.random.default_rng([seed, 1, step])
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=256)
 def _shuffle(count: int, seed: int, epoch: int) -> np.ndarray:
     return np.random.default_rng([seed, 0, epoch]).permutation(count)

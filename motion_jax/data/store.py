@@ -18,6 +18,7 @@ from motion_jax.version import __version__
 
 FORMAT_VERSION = 1
 MANIFEST = "motion_jax.json"
+SAMPLE = "sample"  # As a config's `data`, it names the bundled take.
 
 Example = dict[str, Any]
 # Per field, `str`, or an array's (dtype, shape). None in a shape is a length that varies.
@@ -48,6 +49,10 @@ class Dataset:
 
 
 def open_dataset(path: str | Path, kind: str) -> Dataset:
+    if not path:
+        raise InputError(
+            "The config has no data. Pass --config.data=DIR, from `motion-jax prepare`."
+        )
     path = Path(path).expanduser()
     if not (path / MANIFEST).is_file():
         raise InputError(f"{path} is no prepared dataset. Make one with `motion-jax prepare`.")

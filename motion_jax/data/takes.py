@@ -5,10 +5,11 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from tqdm.auto import tqdm
 
+from motion_jax.data.store import Dataset
 from motion_jax.files.errors import InputError
 from motion_jax.files.folders import find_files, unpacked
 
@@ -41,6 +42,11 @@ class Skipped:
         )
 
 
+class Prepared(NamedTuple):
+    dataset: Dataset
+    skipped: Skipped
+
+
 @contextlib.contextmanager
 def found_takes(sources: Sequence[str | Path], suffix: str) -> Iterator[list[Take]]:
     """Yields each file with `suffix` in `sources`, once. Archives stay unpacked for the block."""
@@ -64,10 +70,13 @@ def _bare_name(source: Path) -> str:
 
 
 def read_each(
-    takes: Sequence[Take], read: Callable[[Take], Result], skipped: Skipped
+    takes: Sequence[Take],
+    read: Callable[[Take], Result],
+    skipped: Skipped,
+    shows_progress: bool = True,
 ) -> Iterator[tuple[Take, Result]]:
     """Applies `read` under a progress bar. A take that it refuses is counted, not fatal."""
-    for take in tqdm(takes, desc="Reading", unit="file"):
+    for take in tqdm(takes, desc="Reading", unit="file", disable=not shows_progress):
         try:
             result = read(take)
         except (InputError, OSError) as error:

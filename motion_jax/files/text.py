@@ -31,7 +31,9 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def check_format_version(found: object, newest: int, path: Path) -> None:
-    if not isinstance(found, int) or not 1 <= found <= newest:
+    if not isinstance(found, int) or found < 1:
+        raise InputError(f"{path} has {found!r} as its format version. Give a whole number.")
+    if found > newest:
         raise InputError(
             f"{path} has format version {found}, and this motion-jax reads up to {newest}. "
             "Upgrade motion-jax.",
@@ -39,29 +41,31 @@ def check_format_version(found: object, newest: int, path: Path) -> None:
         )
 
 
-def read_table(path: Path, columns: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
+def read_table(
+    path: Path, columns: Sequence[str], optional: Sequence[str] = ()
+) -> list[tuple[int, dict[str, str]]]:
     """The named `columns` of a delimited table, as (line number, row).
 
     The header is the first line that has all the columns, in any case and order, and it settles
-    the separator. Empty rows and repeats of the header are passed over.
+    the separator. Empty rows and repeats of the header are passed over. An `optional` column may be
+    empty or absent.
     """
     lines = read_text(path).split("\n")
-    start, separator, places = _find_header(path, lines, columns)
+    start, separator, header = _find_header(path, lines, columns)
+    places = {
+        name: header.index(_key(name)) for name in (*columns, *optional) if _key(name) in header
+    }
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
     rows = []
     try:
         for cells in reader:
             line = start + reader.line_num
-            row = {
-                column: cells[place].strip() if place < len(cells) else ""
-                for column, place in zip(columns, places, strict=True)
-            }
-            if not any(row.values()) or list(map(_key, row.values())) == list(map(_key, columns)):
+            row = {name: "".join(cells[at : at + 1]).strip() for name, at in places.items()}
+            if not any(row.values()) or list(map(_key, row.values())) == list(map(_key, row)):
                 continue
-            for column, cell in row.items():
-                if not cell:
-                    raise InputError(f"{path}, line {line}: no {column}. Fill or delete the row.")
-            rows.append((line, row))
+            for column in (column for column in columns if not row[column]):
+                raise InputError(f"{path}, line {line}: no {column}. Fill or delete the row.")
+            rows.append((line, dict.fromkeys(optional, "") | row))
     except csv.Error as error:
         raise InputError(f"{path}, line {start + reader.line_num}: {error}.") from None
     return rows
@@ -69,12 +73,12 @@ def read_table(path: Path, columns: Sequence[str]) -> list[tuple[int, dict[str, 
 
 def _find_header(
     path: Path, lines: Sequence[str], columns: Sequence[str]
-) -> tuple[int, str, list[int]]:
+) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines):
         for separator in ",;\t|":
             keys = [_key(cell) for cell in line.split(separator)]
             if all(_key(column) in keys for column in columns):
-                return number, separator, [keys.index(_key(column)) for column in columns]
+                return number, separator, keys
     raise InputError(f"{path} has no header with the columns {', '.join(columns)}. Add one.")
 
 

@@ -1,7 +1,7 @@
 """Puts the animation of any human skeleton onto the body."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import scipy.ndimage
@@ -70,6 +70,26 @@ def fit_animation(
     at_rest = survey.rest_rotations(rest)
     poses_and_path = _transfer(take, matches, at_rest, rest, survey.up, aim=True)
     return grounded(Motion(*poses_and_path, animation.fps, betas, gender, model.name), model)
+
+
+def fit_stream(
+    first: Animation, model: BodyModel, options: FitOptions
+) -> Callable[[Animation], Motion]:
+    """Takes shape and floor from the `first` frames, and returns a quick fit for any that follow.
+
+    It copies the rotations, and leaves out the corrections that need a whole take.
+    """
+    fitted = fit_animation(first, model, options)
+    survey = survey_animation(first, options.mapping, AXES[options.up] if options.up else None)
+    rest = layer.rest_joints(model, fitted.betas, fitted.gender)
+    at_rest = survey.rest_rotations(rest)
+
+    def copied(frames: Animation) -> Motion:
+        poses, translation = _transfer(frames, survey.matches, at_rest, rest, survey.up, aim=False)
+        return dataclasses.replace(fitted, poses=poses, translation=translation)
+
+    floor = floor_height(copied(survey.take), model)
+    return lambda frames: copied(frames).raised(-floor)
 
 
 def refit(

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from motion_jax.geometry import kinematics
+from motion_jax.geometry.resampling import Resampling
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -79,6 +80,13 @@ class Animation:
     def bones(self) -> np.ndarray:
         """(N, 3): each node's usual offset, which position channels may set apart from OFFSET."""
         return np.median(self.translations, axis=0)
+
+    def resampled(self, fps: float) -> "Animation":
+        if fps == self.fps:
+            return self
+        plan = Resampling.of(len(self), self.fps, fps)
+        local = plan.rotations(self.rotations[plan.before], self.rotations[plan.after])
+        return Animation(self.skeleton, local, plan.positions(self.translations), fps)
 
     def zero_pose(self) -> "Animation":
         """One frame with no rotation at any joint."""

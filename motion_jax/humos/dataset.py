@@ -4,7 +4,6 @@ import dataclasses
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import describe, load_body
@@ -12,7 +11,7 @@ from motion_jax.body.motion import Motion
 from motion_jax.data import store
 from motion_jax.data.splits import SPLITS, split_groups
 from motion_jax.data.store import Example
-from motion_jax.data.takes import Skipped, Take, found_takes, read_each
+from motion_jax.data.takes import Prepared, Skipped, Take, found_takes, read_each
 from motion_jax.files.errors import InputError, warn
 from motion_jax.files.limits import check_fps
 from motion_jax.formats.amass import stored_rate
@@ -33,11 +32,6 @@ class PrepareOptions:
     source_fps: Mapping[str, float] = dataclasses.field(default_factory=dict)
     val_subjects: Collection[str] | None = None
     test_subjects: Collection[str] | None = None
-
-
-class Prepared(NamedTuple):
-    dataset: store.Dataset
-    skipped: Skipped
 
 
 def prepare_bvh(

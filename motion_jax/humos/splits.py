@@ -7,12 +7,9 @@ from motion_jax.assets import SAMPLE_CLIP
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import check_same_body
 from motion_jax.data import store
-from motion_jax.data.store import Example
-from motion_jax.files.errors import InputError
+from motion_jax.data.store import SAMPLE, Example
 from motion_jax.formats.clips import read_motion
 from motion_jax.humos import clips
-
-SAMPLE = "sample"  # As `data`, the bundled take. Its last fifth is both validation and test.
 
 
 class Data(NamedTuple):
@@ -22,11 +19,7 @@ class Data(NamedTuple):
 
 
 def read_splits(data: str, body: BodyModel, splits: Sequence[str]) -> Data:
-    if not data:
-        raise InputError(
-            "The config has no data. Pass --config.data=DIR, from `motion-jax prepare`."
-        )
-    if data == SAMPLE:
+    if data == SAMPLE:  # Its last fifth is both validation and test.
         motion = clips.at_model_rate(read_motion(SAMPLE_CLIP, body))
         sides = [clips.to_example(motion, body, SAMPLE, SAMPLE, flip) for flip in (False, True)]
         cut = 4 * len(motion) // 5

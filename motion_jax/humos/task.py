@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import optax
 from jax.tree_util import Partial
 
 from motion_jax.body.layer import BodyModel
@@ -20,6 +19,7 @@ from motion_jax.humos.residual_loss import residual_loss
 from motion_jax.humos.settings import check_config, make_network
 from motion_jax.humos.splits import read_splits
 from motion_jax.physics.mass import cut_into_parts
+from motion_jax.training.settings import make_optimizer
 from motion_jax.training.task import Stage, Task, Variables
 
 _STATISTICS_WINDOWS = 1024
@@ -63,17 +63,10 @@ def make_task(config: Mapping[str, Any]) -> Task:
         stages = [stage("cycle", 1, residual_loss)]
     return Task(
         init=lambda key: network.initial_variables(key) | statistics(),
-        optimizer=_optimizer(config),
+        optimizer=make_optimizer(config),
         stages=stages,
         provenance={"dataset": data.fingerprint, "subjects": data.subjects, "body": describe(body)},
     )
-
-
-def _optimizer(config: Mapping[str, Any]) -> optax.GradientTransformation:
-    rate, steps = config["learning_rate"], config["steps"]
-    if config["schedule"] == "cosine":
-        rate = optax.warmup_cosine_decay_schedule(0, rate, steps // 50, steps)
-    return optax.adamw(rate, weight_decay=config["weight_decay"])
 
 
 def _statistics(windows: Windows, body: BodyModel) -> features.Statistics:

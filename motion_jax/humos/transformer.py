@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from motion_jax.geometry.arrays import Array
+from motion_jax.training.dropout import dropout
 
 # PyTorch's default, U(±1/√inputs). Flax's is √3 wider, and then a post-norm stack trains badly.
 Dense = functools.partial(
@@ -23,19 +24,6 @@ def position_code(length: int, width: int) -> np.ndarray:
     """(length, width): sines in the even columns and cosines in the odd ones."""
     angles = np.arange(length)[:, None] / 10_000 ** (np.arange(width) // 2 * 2 / width)
     return np.where(np.arange(width) % 2, np.cos(angles), np.sin(angles)).astype(np.float32)
-
-
-def dropout(x: Array, rate: float, seed: Array) -> Array:
-    """Dropout whose mask is a hash (MurmurHash3's finaliser) of each place and a uint32 `seed`.
-
-    The hash fuses into its neighbours. Threefry would cost more than the layer that it serves.
-    """
-    if rate == 0:
-        return x
-    bits = jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape) * np.uint32(0x9E3779B1) + seed
-    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
-        bits = (bits ^ (bits >> shift)) * np.uint32(factor)
-    return jnp.where(bits >= np.uint32(rate * 2**32), x / (1 - rate), 0)
 
 
 class SelfAttention(nn.Module):

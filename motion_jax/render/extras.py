@@ -5,7 +5,8 @@ from types import ModuleType
 
 from motion_jax.files.errors import InputError
 
-_EXTRAS = {"av": "video", "viser": "viewer"}
+_EXTRAS = {"av": "video", "viser": "viewer", "sklearn": "analysis", "matplotlib": "analysis"}
+_PYPI_NAMES = {"sklearn": "scikit-learn"}
 NEEDED_FOR = {".mp4": "av", ".html": "viser"}
 
 
@@ -16,5 +17,5 @@ def require(package: str, purpose: object) -> ModuleType:
     except ModuleNotFoundError:
         raise InputError(
             f"{purpose} needs the {package} package, which is in the '{_EXTRAS[package]}' and "
-            f"'all' extras. Install it with: pip install {package}"
+            f"'all' extras. Install it with: pip install {_PYPI_NAMES.get(package, package)}"
         ) from None

@@ -8,19 +8,17 @@ The lights are viser's own, because its player goes back to them each time that 
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from motion_jax.body.joints import NUM_JOINTS
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
-from motion_jax.geometry.mesh import four_weights
 from motion_jax.physics.metrics import FPS
 from motion_jax.physics.trace import Moment, trace
+from motion_jax.render import props
 from motion_jax.render.shading import TILE
 from motion_jax.render.staging import Actor, follow
 
 if TYPE_CHECKING:
-    from viser import IcosphereHandle, LineSegmentsHandle, MeshSkinnedHandle, SceneApi, ViserServer
+    from viser import IcosphereHandle, SceneApi, ViserServer
 
 PLAYBACK_FPS = 30.0
 _LEGEND = {
@@ -36,8 +34,6 @@ LEGEND_HTML = " ".join(
 )
 _BODY_OPACITY = 0.75  # The centre of mass is inside the body, and the rest under its feet.
 _GAP = 0.15  # m between patches
-_FIELD_OF_VIEW = np.radians(30)
-_VIEW_DIRECTION = np.array([0.0, -0.94, 0.34])
 
 
 class Stage:
@@ -56,7 +52,7 @@ class Stage:
         for index, lane in enumerate(self._lanes):
             lane.root.position = (step * (index - (len(actors) - 1) / 2), 0, 0)
         height = max(lane.height for lane in self._lanes)
-        _aim(server, width=step * len(actors), depth=step, height=height)
+        props.aim(server, width=step * len(actors), depth=step, height=height)
         self.pose(0)
 
     def pose(self, frame: int) -> None:
@@ -78,8 +74,7 @@ class _Lane:
         motion = actor.motion.resampled(fps, max(1, round(fps * actor.motion.seconds)))
         self._fps = fps
         self._joints = motion.joints(model)
-        turns = Rotation.from_matrix(motion.world_rotations().reshape(-1, 3, 3))
-        self._wxyz = np.roll(turns.as_quat(), 1, -1).reshape(len(motion), NUM_JOINTS, 4)
+        self._wxyz = props.quaternions(motion.world_rotations())
         self._path = follow(self._joints, fps) * [1, 1, 0]
         reach = np.abs(self._joints - self._path[:, None])[..., :2].max()
         self.side = TILE * max(4, np.ceil(2 * reach / TILE))
@@ -87,8 +82,9 @@ class _Lane:
 
         self.root = scene.add_frame(name, show_axes=False)
         self._world = scene.add_frame(f"{name}/world", show_axes=False)
-        self._lines = _add_floor(scene, f"{name}/floor", self.side)
-        self.mesh = _add_body(scene, f"{name}/world/body", actor, model)
+        self._floor = props.Floor(scene, f"{name}/floor", self.side)
+        self.mesh = props.add_body(scene, f"{name}/world/body", motion, model, actor.colour)
+        self.mesh.opacity = _BODY_OPACITY
         self.balance = _Balance(scene, f"{name}/world/balance", actor.motion, model)
         above = (0, 0, self.height)
         scene.add_label(f"{name}/title", actor.title, position=above, anchor="bottom-center")
@@ -96,10 +92,8 @@ class _Lane:
     def pose(self, frame: int) -> None:
         frame = min(frame, len(self._path) - 1)
         self._world.position = -self._path[frame]
-        for lines, axis in zip(self._lines, np.eye(3), strict=False):
-            lines.position = -self._path[frame] % TILE * axis
-        for joint, bone in enumerate(self.mesh.bones):
-            bone.wxyz, bone.position = self._wxyz[frame, joint], self._joints[frame, joint]
+        self._floor.centre_on(self._path[frame])
+        props.pose_body(self.mesh, self._wxyz[frame], self._joints[frame])
         self.balance.pose(frame / self._fps)
 
 
@@ -137,73 +131,14 @@ class _Balance:
         self._zmp.visible = self._base.visible = moment.base is not None
         self._contacts.visible = len(moment.contacts) > 0
         if moment.base is not None:
-            corners = _above_floor(moment.base, 0.012)  # over the contacts
+            corners = props.above_floor(moment.base, 0.012)  # over the contacts
             self._base.points = np.stack([corners, np.roll(corners, -1, 0)], 1)
-            self._zmp.position = _above_floor(moment.zmp)
+            self._zmp.position = props.above_floor(moment.zmp)
         if len(moment.contacts):
-            self._contacts.points = _above_floor(moment.contacts)
-
-
-def _above_floor(points: np.ndarray, height: float = 0.006) -> np.ndarray:
-    """(..., 3) from (..., 2), just high enough to be drawn over the floor."""
-    return np.insert(points, 2, height, axis=-1).astype(np.float32)
-
-
-def _add_body(scene: "SceneApi", name: str, actor: Actor, model: BodyModel) -> "MeshSkinnedHandle":
-    body = actor.motion.shaped(model)
-    weights = np.zeros_like(body.weights.T)  # viser would keep four without rescaling them.
-    np.put_along_axis(weights, *four_weights(body.weights), axis=-1)
-    return scene.add_mesh_skinned(
-        name,
-        body.vertices,
-        np.asarray(model.faces),
-        bone_wxyzs=np.tile([1.0, 0.0, 0.0, 0.0], (NUM_JOINTS, 1)),
-        bone_positions=body.joints,
-        skin_weights=weights,
-        color=actor.colour,
-        opacity=_BODY_OPACITY,
-        receive_shadow=False,
-    )
-
-
-def _add_floor(scene: "SceneApi", name: str, side: float) -> list["LineSegmentsHandle"]:
-    """Returns the lines that cross x and those that cross y. Each set may shift by up to a tile."""
-    scene.add_grid(
-        name,
-        side,
-        side,
-        cell_thickness=0,
-        section_thickness=0,
-        plane_color=(236, 235, 232),
-        plane_opacity=0.7,
-        shadow_opacity=0.2,
-    )
-    at, ends = np.arange(round(side / TILE)) * TILE - side / 2, np.array([-side, side]) / 2
-    lines = np.stack(np.broadcast_arrays(at[:, None], ends), -1)
-    return [
-        scene.add_line_segments(
-            f"{name}/{axis}",
-            _above_floor(points, 0.002),
-            (190, 188, 184),
-            thickness=1.2,
-            thickness_units="screen",
-        )
-        for axis, points in (("x", lines), ("y", lines[..., ::-1]))
-    ]
+            self._contacts.points = props.above_floor(moment.contacts)
 
 
 def _add_ball(scene: "SceneApi", parent: str, kind: str, radius: float) -> "IcosphereHandle":
     return scene.add_icosphere(
         f"{parent}/{kind}", radius, _LEGEND[kind], cast_shadow=False, receive_shadow=False
     )
-
-
-def _aim(server: "ViserServer", width: float, depth: float, height: float) -> None:
-    """Frames a box on the floor, in a window of 3 : 2 or wider."""
-    distance = (
-        max(width / 1.5, height + 0.25 * depth) / (2 * np.tan(_FIELD_OF_VIEW / 2)) + depth / 3
-    )
-    target = np.array([0.0, 0.0, 0.33 * height])
-    server.initial_camera.fov = _FIELD_OF_VIEW
-    server.initial_camera.position = target + distance * _VIEW_DIRECTION
-    server.initial_camera.look_at = target

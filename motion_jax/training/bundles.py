@@ -20,6 +20,7 @@ from motion_jax.version import __version__
 FORMAT_VERSION = 1
 MANIFEST, WEIGHTS, PROGRAM = "bundle.json", "weights.safetensors", "model.stablehlo"
 
+_RUN_CONFIG = "config.json"
 _SECTIONS = {"model": str, "config": dict, "training": dict, "scores": dict}
 _PATH_KEYS = ("data", "body", "init_from")  # They mean nothing on another machine.
 
@@ -32,18 +33,29 @@ class Bundle:
     variables: Variables
 
 
-def load_trained(source: str | Path) -> Bundle:
-    """A bundle's folder, a shipped model such as "humos:small", or a run's best checkpoint."""
+def _locate(source: str | Path) -> Path:
     path = SHIPPED_MODELS.get(str(source), Path(source).expanduser())
-    if (path / MANIFEST).is_file():
-        return _read_bundle(path)
-    from motion_jax.training import checkpoints, metric_log, run  # Orbax is slow to import.
-
-    if not (path / run.RECORD).is_file():
+    if not (path / MANIFEST).is_file() and not (path / _RUN_CONFIG).is_file():
         raise InputError(
             f"{source} is neither a bundle nor a training run. "
             f"Give the folder of one, or a shipped model: {', '.join(SHIPPED_MODELS)}."
         )
+    return path
+
+
+def model_name(source: str | Path) -> object:
+    """The model, such as "humos", of anything that `load_trained` takes."""
+    path = _locate(source)
+    return read_json(path / (MANIFEST if (path / MANIFEST).is_file() else _RUN_CONFIG)).get("model")
+
+
+def load_trained(source: str | Path) -> Bundle:
+    """A bundle's folder, a shipped model such as "humos:small", or a run's best checkpoint."""
+    path = _locate(source)
+    if (path / MANIFEST).is_file():
+        return _read_bundle(path)
+    from motion_jax.training import checkpoints, metric_log, run  # Orbax is slow to import.
+
     config, record = run.read_run(path)
     step = checkpoints.chosen_step(path, "best")
     row = next((row for row in metric_log.read_metrics(path) if row["step"] == step), {})

@@ -1,47 +1,25 @@
-"""The page and the live viewer. Each wait is for a condition, and only a hang times out."""
+"""The page and the live viewer."""
 
 import dataclasses
 import html
-import io
 import queue
-import shutil
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from motion_jax import InputError, InputWarning
 from motion_jax.cli.view import _titles
 from motion_jax.render import page, show, write_page
 from motion_jax.render.viewer import serve
+from tests.support.browsing import PATIENCE, look, wait_for
 
 pytest.importorskip("viser")
 
-PATIENCE = 240  # s
 MARKUP = "</script><img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        pytest.skip("Chromium is not on PATH")
-    flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-quic"]
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=flags)
-
-
-@pytest.fixture
-def tab(browser):
-    tab = browser.new_page(viewport={"width": 600, "height": 300})
-    tab.set_default_timeout(1000 * PATIENCE)
-    yield tab
-    tab.close()
 
 
 @pytest.fixture
@@ -50,23 +28,6 @@ def rising(sample):
     still = sample[:1].resampled(10, 40)
     lift = np.repeat([0, 0.7], 20)[:, None] * [0, 0, 1]
     return dataclasses.replace(still, translation=still.translation + lift)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return result
-
-
-def look(tab):
-    """The mean row of the blue body as a share of the height, and whether green support shows."""
-    shot = tab.screenshot(style="* {visibility: hidden} canvas {visibility: visible}")
-    red, green, blue = np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"), int).T
-    rows = np.nonzero((blue > red + 25) & (blue > green + 8))[1]
-    row = rows.mean() / red.shape[1] if len(rows) > 100 else np.nan
-    return row, bool(((green > red + 30) & (green > blue + 15)).any())
 
 
 def stands(tab):

@@ -1,0 +1,49 @@
+"""The config keys that all models share, and the means to check a model's own."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import optax
+
+from motion_jax.files.errors import InputError
+
+COMMON_KEYS = {
+    *("model", "data", "body", "init_from", "seed", "steps", "batch_size", "log_every"),
+    *("checkpoint_every", "learning_rate", "schedule", "weight_decay"),
+}
+MAX_SIZE = 16_384
+
+
+def check_keys(section: object, wanted: Collection[str], prefix: str = "") -> None:
+    found = set(section) if isinstance(section, Mapping) else set()
+    for fault, keys in (("has the unknown", found - {*wanted}), ("lacks the", {*wanted} - found)):
+        if keys:
+            raise InputError(
+                f"The config {fault} key '{prefix}{min(keys)}'. Give {', '.join(sorted(wanted))}."
+            )
+
+
+def check_rules(rules: Iterable[tuple[str, bool]]) -> None:
+    for rule, holds in rules:
+        if not holds:
+            raise InputError(f"In the config, {rule}.")
+
+
+def is_size(value: object, least: int = 1) -> bool:
+    return isinstance(value, int) and least <= value <= MAX_SIZE
+
+
+def is_rate(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value < 1
+
+
+def make_optimizer(config: Mapping[str, Any]) -> optax.GradientTransformation:
+    rate, decay, steps = config["learning_rate"], config["weight_decay"], config["steps"]
+    rules = {
+        "schedule must be 'constant' or 'cosine'": config["schedule"] in ("constant", "cosine"),
+        "learning_rate and weight_decay must not be negative": min(rate, decay) >= 0,
+    }
+    check_rules(rules.items())
+    if config["schedule"] == "cosine":
+        rate = optax.warmup_cosine_decay_schedule(0, rate, steps // 50, steps)
+    return optax.adamw(rate, weight_decay=decay)
