@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
 # Each package's `task` module has `make_task(config)`, and its `inference` module has
-# `make_program(bundle, body)`. Only the one in use is imported.
-_PACKAGES = {"humos": "motion_jax.humos"}
+# `make_program(bundle, body)`, and `completed(bundle)` if a bundle needs more than a checkpoint.
+# Only the one in use is imported.
+_PACKAGES = {"humos": "motion_jax.humos", "lpn": "motion_jax.lpn"}
 
 
 def _module(model: object, name: str) -> ModuleType:
@@ -55,6 +56,8 @@ def export(
     out = Path(out).expanduser()
     bundles.check_destination(out)
     bundle = bundles.load_trained(run)
+    inference = _module(bundle.manifest["model"], "inference")
+    bundle = getattr(inference, "completed", lambda bundle: bundle)(bundle)
     manifest = {key: value for key, value in bundle.manifest.items() if key != "stablehlo"}
     credit = credit or manifest["training"].get("credit", "")
     manifest["training"] = manifest["training"] | {"credit": credit}
@@ -63,6 +66,5 @@ def export(
     if stablehlo or "stablehlo" in bundle.manifest:
         from motion_jax.training.stablehlo import serialise
 
-        make_program = _module(manifest["model"], "inference").make_program
-        program, manifest["stablehlo"] = serialise(make_program(bundle, body))
+        program, manifest["stablehlo"] = serialise(inference.make_program(bundle, body))
     bundles.write_bundle(dataclasses.replace(bundle, manifest=manifest), out, program)

@@ -17,6 +17,8 @@ def test_networks_losses_and_the_step_import_on_a_bare_accelerator_image():
     modules = [
         "humos.loss",
         "humos.residual_loss",
+        "lpn.loss",
+        "lpn.controller",
         "physics.mesh_loss",
         "body.loading",
         "training.step",

@@ -6,13 +6,27 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from motion_jax.cli import convert, demo, evaluate, export, prepare, retarget, score, train, view
+from motion_jax.cli import (
+    add_style,
+    convert,
+    demo,
+    evaluate,
+    export,
+    prepare,
+    retarget,
+    score,
+    train,
+    view,
+    walk,
+)
 from motion_jax.files.errors import InputError, InputWarning
 from motion_jax.version import __version__
 
 _COMMANDS = {
     "demo": demo,
     "retarget": retarget,
+    "walk": walk,
+    "add-style": add_style,
     "convert": convert,
     "view": view,
     "score": score,
@@ -40,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
     arguments, rest = parser.parse_known_args(argv)
     arguments.overrides = rest
-    if arguments.overrides and arguments.command != "train":
+    if arguments.overrides and "takes_overrides" not in arguments:
         parser.error(f"unrecognized arguments: {' '.join(arguments.overrides)}")
     try:
         with warnings.catch_warnings():

@@ -10,9 +10,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     kinds = parser.add_subparsers(dest="kind", required=True, metavar="KIND")
     bvh = kinds.add_parser("bvh", help="BVH takes of any skeleton, for HUMOS", allow_abbrev=False)
     amass = kinds.add_parser("amass", help="AMASS .npz takes, for HUMOS", allow_abbrev=False)
-    for kind in (bvh, amass):
+    styles = kinds.add_parser("100style", help="BVH takes by style, for LPN", allow_abbrev=False)
+    for kind in (bvh, amass, styles):
         kind.add_argument("sources", nargs="+", metavar="SOURCE", help="a folder or an archive")
         kind.add_argument("--out", type=Path, required=True, metavar="DIR")
+    styles.add_argument(
+        "--config",
+        default="lpn:small",
+        metavar="NAME_OR_FILE[:PRESET]",
+        help="gives the joints' roles and what a contact is; --config.KEY=VALUE works (lpn:small)",
+    )
+    styles.set_defaults(takes_overrides=True)
+    for kind in (bvh, amass):
         kind.add_argument(
             "--min-seconds", type=float, default=2.0, metavar="S", help="skip shorter takes (2)"
         )
@@ -45,6 +54,22 @@ def rate(text: str) -> tuple[str, float]:
 
 
 def run(arguments: Namespace) -> None:
+    (_prepare_styles if arguments.kind == "100style" else _prepare_clips)(arguments)
+
+
+def _prepare_styles(arguments: Namespace) -> None:
+    from motion_jax.lpn.dataset import prepare_100style
+    from motion_jax.training.config import load_config
+
+    config = load_config(arguments.config, shared.parse_overrides(arguments.overrides))
+    dataset, skipped = prepare_100style(arguments.sources, arguments.out, config)
+    print(f"Wrote {dataset.path}")
+    for style, frames in dataset.manifest["frames"].items():
+        print(f"  {style:20} {frames / dataset.manifest['fps'] / 60:6.1f} minutes")
+    print(skipped.summary() or "Skipped nothing")
+
+
+def _prepare_clips(arguments: Namespace) -> None:
     from motion_jax.body.loading import load_body
     from motion_jax.humos.dataset import PrepareOptions, prepare_amass, prepare_bvh
 

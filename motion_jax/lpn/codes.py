@@ -1,0 +1,88 @@
+"""What a bundle keeps of each style, so that it needs no dataset."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from motion_jax.data.store import SAMPLE, Example
+from motion_jax.files.errors import InputError
+from motion_jax.geometry import rotations
+from motion_jax.geometry.arrays import Array, length
+from motion_jax.lpn.batches import Style
+from motion_jax.lpn.character import Character
+from motion_jax.lpn.loss import make_clips, standardise
+from motion_jax.lpn.model import Lpn
+from motion_jax.lpn.settings import make_network
+from motion_jax.lpn.styles import read_styles
+from motion_jax.lpn.takes import forward, speeds_of
+from motion_jax.training.bundles import Bundle
+from motion_jax.training.task import Variables
+
+SHOWN_CLIPS = 16  # of each style, in the map of codes
+
+
+def completed(bundle: Bundle) -> Bundle:
+    """A run's checkpoint with its character and its styles, which are read from its dataset."""
+    if "styles" in bundle.variables:
+        return bundle
+    config = bundle.manifest["config"]
+    if config["data"] != SAMPLE and not Path(config["data"]).expanduser().exists():
+        raise InputError(
+            f"A run makes its style codes from its dataset, and {config['data']} is not here. "
+            "Work from the folder where it was trained, or `export` it there."
+        )
+    character, styles, fingerprint, contact = read_styles(config)
+    if fingerprint != bundle.manifest["training"]["dataset"]:
+        raise InputError(f"{config['data']} is no longer the dataset that the run was trained on.")
+    network = make_network(config, len(character.nodes), len(styles))
+    rows = []
+    for label, takes in enumerate(styles.values()):
+        code = np.eye(len(styles), dtype=np.float32)[label]
+        if network.styling == "film":
+            code = clip_codes(
+                network, character, bundle.variables, takes, config["code_clips"]
+            ).mean(0)
+        rows.append({"code": code, **describe(takes)})
+    table = {key: np.stack([row[key] for row in rows]) for key in rows[0]}
+    manifest = bundle.manifest | {"character": character.to_json(), "styles": list(styles)}
+    manifest["config"] = config | {"contact": contact}  # New styles must be labelled alike.
+    return dataclasses.replace(
+        bundle, manifest=manifest, variables=bundle.variables | {"styles": table}
+    )
+
+
+def clip_codes(
+    network: Lpn, character: Character, variables: Variables, takes: Sequence[Example], count: int
+) -> np.ndarray:
+    """(count, C): the codes of training clips that are spread over the style's moving takes."""
+    style = Style([take for take in takes if take["gait"] != "ID"] or takes, "train")
+    clips = make_clips(character, style.clip_arrays(np.arange(count) * style.clips.total // count))
+    clips = standardise(clips, variables["statistics"], "input")
+    return np.asarray(_encode(network, variables["params"], clips))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _encode(network: Lpn, params: Variables, clips: np.ndarray) -> Array:
+    return network.apply({"params": params}, clips, method="encode")
+
+
+def describe(takes: Sequence[Example]) -> dict[str, np.ndarray]:
+    """Of the forward takes, the 10th and 90th percentile of speed, and each limb's median phase
+    amplitude. Of all takes, the stillest pose, facing +Z."""
+    phases = np.concatenate([take["phases"][slice(*take["cut"])] for take in forward(takes)])
+    speeds = np.concatenate([speeds_of(take) for take in forward(takes)])
+    take = min(takes, key=lambda take: speeds_of(take).mean())
+    frame = take["cut"][0] + np.argmin(speeds_of(take))
+    local, yaw = take["local"][frame].copy(), np.arctan2(*take["root"][frame, 2:])
+    turns = rotations.from_axis_angle(np.array([[0, -yaw, 0], local[0]]))
+    local[0] = rotations.to_axis_angle(turns[0] @ turns[1])
+    return {
+        "speeds": np.quantile(speeds, [0.1, 0.9]).astype(np.float32),
+        "amplitudes": np.median(length(phases.reshape(-1, 4, 2)), axis=0),
+        "pose": local,
+        "height": take["hips"][frame, 1],
+    }

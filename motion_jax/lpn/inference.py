@@ -1,0 +1,246 @@
+"""A trained LPN: its styles, and rollouts of its controller."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from motion_jax.files.errors import InputError, warn
+from motion_jax.geometry.arrays import Array
+from motion_jax.geometry.skeleton import Animation
+from motion_jax.lpn import controller
+from motion_jax.lpn.character import Character
+from motion_jax.lpn.codes import SHOWN_CLIPS, completed
+from motion_jax.lpn.controller import MAX_SPEED, MAX_TURN, USUAL_TURN, Command, State, Tuning
+from motion_jax.lpn.features import FPS
+from motion_jax.lpn.model import Lpn
+from motion_jax.lpn.settings import make_network, make_tuning
+from motion_jax.training.bundles import Bundle, load_trained
+from motion_jax.training.stablehlo import Program
+from motion_jax.training.task import Variables, first_mismatch
+
+SHIPPED = "lpn:small"
+_CHUNK = 120  # frames to a compiled scan, so that any length compiles once
+
+# A name, "A:0.5,B:0.5", or weights by name.
+Blend = str | Mapping[str, float]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class TrainedLpn:
+    network: Lpn
+    character: Character
+    variables: Variables
+    styles: tuple[str, ...]
+    tuning: Tuning
+
+    def without_foot_ik(self) -> "TrainedLpn":
+        return dataclasses.replace(self, tuning=self.tuning._replace(foot_ik=False))
+
+    @property
+    def added(self) -> tuple[str, ...]:
+        """The last styles, which `add_style` made."""
+        count = len(self.variables["added"]["after"]) if "added" in self.variables else 0
+        return self.styles[len(self.styles) - count :]
+
+    @functools.cached_property
+    def _on_device(self) -> Variables:
+        params = {k: v for k, v in self.variables["params"].items() if k != "generator"}
+        return jax.device_put(self.variables | {"params": params})
+
+    def weights(self, blend: Blend) -> np.ndarray:
+        """(S,), scaled to sum to 1. Letter case does not matter, and a bare name weighs 1."""
+        pairs = blend.items() if isinstance(blend, Mapping) else _parse(blend)
+        index, weights = (
+            {s.casefold(): i for i, s in enumerate(self.styles)},
+            np.zeros(len(self.styles)),
+        )
+        for name, weight in pairs:
+            if name.casefold() not in index:
+                raise InputError(
+                    f"There is no style '{name}'. Choose among {', '.join(self.styles)}."
+                )
+            if not 0 <= weight < math.inf:
+                raise InputError(f"The weight of {name} is {weight}. Give a number from 0 up.")
+            weights[index[name.casefold()]] += weight
+        if not 0 < weights.sum() < math.inf:
+            raise InputError("The styles' weights must add up to more than 0, as in A:0.7,B:0.3.")
+        return (weights / weights.sum()).astype(np.float32)
+
+    def speed_range(self, weights: np.ndarray) -> np.ndarray:
+        """(..., 2): the 10th and 90th percentile of the m/s at which the styles were performed."""
+        return weights @ self.variables["styles"]["speeds"]
+
+    def start(
+        self, weights: np.ndarray, at: Array = (0, 0), heading: float = 0, facing: float = 0
+    ) -> State:
+        """Standing `at` x and z, in the stillest pose of the heaviest style. Angles are degrees."""
+        table, style = self.variables["styles"], np.argmax(weights)
+        hips = np.array([at[0], table["height"][style], at[1]], np.float32)
+        return _standing(self.character, table["pose"][style], hips, float(heading), float(facing))
+
+    def step(self, state: State, command: Command, weights: Array) -> State:
+        """One frame. It is a pure function of its arguments, for `jax.vmap` and `jax.lax.scan`."""
+        return _step(
+            self.network, self.character, self.tuning, self._on_device, state, command, weights
+        )
+
+    def roll_out(self, commands: Command, weights: np.ndarray) -> Animation:
+        """A frame for each of `commands` (T,), from standing. `weights` is (S,) or (T, S)."""
+        crowd = Command(*(np.atleast_1d(part)[None] for part in commands))
+        return self.roll_out_crowd(crowd, weights)[0]
+
+    def roll_out_crowd(self, commands: Command, weights: np.ndarray) -> list[Animation]:
+        """The same for N characters at once: the arrays broadcast to (N, T) and (N, T, S)."""
+        commands = Command(*np.broadcast_arrays(*(np.float32(part) for part in commands)))
+        frames = commands.speed.shape[1]
+        weights = np.broadcast_to(np.float32(weights), (*commands.speed.shape, len(self.styles)))
+        self.check(commands, weights)
+        firsts = zip(weights[:, 0], commands.facing[:, 0], strict=True)
+        starts = [self.start(blend, facing=facing) for blend, facing in firsts]
+        states, pieces = jax.tree.map(lambda *parts: np.stack(parts), *starts), []
+        statics = self.network, self.character, self.tuning
+        for start in range(0, frames, _CHUNK):
+            rows = np.minimum(start + np.arange(_CHUNK), frames - 1)
+            chunk = Command(*(part[:, rows] for part in commands)), weights[:, rows]
+            states, poses = _scan(*statics, self._on_device, states, *chunk)
+            pieces.append(poses)
+        world, hips = (np.concatenate(part, 1)[:, :frames] for part in zip(*pieces, strict=True))
+        return list(map(self.animation, world, hips))
+
+    def animation(self, world: np.ndarray, hips: np.ndarray) -> Animation:
+        for frame in np.flatnonzero(~np.isfinite(world).all((1, 2, 3))):
+            raise InputError(
+                f"The pose stops being finite at frame {frame}. Train the model longer."
+            )
+        return self.character.animation(world, hips, FPS)
+
+    def check(self, commands: Command, weights: np.ndarray) -> None:
+        """Refuses what cannot be followed, and warns of a speed that was never performed."""
+        speed, turn = np.asarray(commands.speed), np.asarray(commands.turn)
+        if not all(np.isfinite(part).all() for part in commands):
+            raise InputError("Speed, turn and facing must be finite numbers.")
+        if not (0 <= speed.min() <= speed.max() <= MAX_SPEED and abs(turn).max() <= MAX_TURN):
+            raise InputError(
+                f"Give a speed from 0 to {MAX_SPEED:g} m/s, and a turn within "
+                f"±{MAX_TURN:g} degrees a second. To walk backward, face 180."
+            )
+        if np.abs(commands.facing).max() > 360:
+            raise InputError("Give a facing within ±360 degrees.")
+        if abs(turn).max() > USUAL_TURN:
+            warn(f"In a turn of over {USUAL_TURN:g} degrees a second, it may lag and slide.")
+        if not (weights >= 0).all() or not np.allclose(weights.sum(-1), 1, atol=1e-3):
+            raise InputError("The styles' weights must be from 0 up, and add up to 1.")
+        for at in np.flatnonzero(outside := ~self.was_performed(speed, weights))[:1]:
+            limits = np.moveaxis(self.speed_range(weights), -1, 0)
+            asked, low, high = (
+                np.broadcast_to(x, outside.shape).flat[at] for x in (speed, *limits)
+            )
+            warn(
+                f"{asked:.3g} m/s is outside the {low:.2f} to {high:.2f} m/s at which this style "
+                "was performed, so the character may not reach it, or may slide."
+            )
+
+    def was_performed(self, speed: Array, weights: np.ndarray) -> np.ndarray:
+        """Whether a speed is zero, or within the range as it is printed."""
+        low, high = np.moveaxis(self.speed_range(weights), -1, 0)
+        return (speed == 0) | ((low - 0.0051 <= speed) & (speed <= high + 0.0051))
+
+
+def _parse(blend: str) -> list[tuple[str, float]]:
+    pairs = []
+    for name, colon, weight in (part.partition(":") for part in blend.split(",") if part.strip()):
+        try:
+            pairs.append((name.strip(), float(weight) if colon else 1.0))
+        except ValueError:
+            raise InputError(f"'{weight}' is no weight. Write styles as A:0.7,B:0.3.") from None
+    return pairs
+
+
+_standing = jax.jit(controller.standing, static_argnums=0)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _step(
+    network: Lpn,
+    character: Character,
+    tuning: Tuning,
+    variables: Variables,
+    state: State,
+    command: Command,
+    weights: Array,
+) -> State:
+    table = variables["styles"]
+    style = {key: (weights[:, None] * table[key]).sum(0) for key in ("code", "amplitudes")}
+    return controller.step(network, character, tuning, variables, state, command, style)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _scan(
+    network: Lpn,
+    character: Character,
+    tuning: Tuning,
+    variables: Variables,
+    states: State,
+    *inputs: Array,
+) -> tuple[State, tuple[Array, Array]]:
+    def frame(state: State, inputs: tuple) -> tuple[State, tuple[Array, Array]]:
+        state = _step(network, character, tuning, variables, state, *inputs)
+        return state, (state.pose.rotations, state.pose.positions[0])
+
+    return jax.vmap(functools.partial(jax.lax.scan, frame))(states, inputs)
+
+
+def load_lpn(source: str | Path = SHIPPED) -> TrainedLpn:
+    """The shipped model, a bundle, or a run."""
+    return from_bundle(load_trained(source), str(source))
+
+
+def from_bundle(bundle: Bundle, name: str) -> TrainedLpn:
+    if bundle.manifest["model"] != "lpn":
+        raise InputError(f"{name} is a {bundle.manifest['model']} model. Give an LPN model.")
+    bundle = completed(bundle)
+    try:
+        character = Character.from_json(bundle.manifest["character"])
+        styles = tuple(bundle.manifest["styles"])
+        is_usable = 0 < len({style.casefold() for style in styles}) == len(styles)
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        is_usable = False
+    if not is_usable:
+        raise InputError(f"{name} has no usable character or styles. Export the run again.")
+    network = make_network(bundle.manifest["config"], len(character.nodes), len(styles))
+    code = 4 * network.hidden if network.styling == "film" else len(styles)
+    shapes = {
+        "code": [code],
+        "speeds": [2],
+        "amplitudes": [4],
+        "pose": [network.joints, 3],
+        "height": [],
+    }
+    table = {key: np.empty((len(styles), *shape)) for key, shape in shapes.items()}
+    wanted = jax.eval_shape(network.initial_variables, jax.random.key(0)) | {"styles": table}
+    if (added := bundle.variables.get("added")) is not None:
+        count = min(len(jax.tree.leaves(added)[0]), len(styles))
+        wanted["added"] = dict.fromkeys(("before", "after"), np.empty((count, SHOWN_CLIPS, code)))
+    if fault := first_mismatch(bundle.variables, wanted):
+        raise InputError(f"{name} does not fit its own config: {fault}. Export the run again.")
+    tuning = make_tuning(bundle.manifest["config"])
+    return TrainedLpn(network, character, bundle.variables, styles, tuning)
+
+
+def make_program(bundle: Bundle, body: object) -> Program:
+    """The network with its statistics and codes. docs/bundles.md has the batch."""
+    model = from_bundle(bundle, "The model to export")
+    network, variables = model.network, model._on_device
+
+    def predict(batch: dict[str, Array]) -> dict[str, Array]:
+        code = batch["styles"] @ variables["styles"]["code"]
+        parts = controller.predict(network, variables, batch["input"], batch["gate"], code)
+        return parts._asdict()
+
+    example = {kind: model.variables["statistics"][f"{kind}_mean"] for kind in ("input", "gate")}
+    return Program(predict, example | {"styles": model.weights({model.styles[0]: 1})})

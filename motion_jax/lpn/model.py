@@ -1,0 +1,194 @@
+"""The networks: a gate that blends experts, and a style that modulates them.
+
+The paper's comparison models are the same code with another `gating` or `styling`. Inputs and
+outputs are standardised. A batch has leading axes (B, G): G frames for each of B style codes.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from motion_jax.geometry.arrays import Array
+from motion_jax.lpn.features import CLIP_FRAMES, FUTURE_SIZE, PATH_SIZE, PHASE_SIZE
+from motion_jax.training.dropout import dropout
+
+# Per gating: the size of the gate's input, and of the phase among the outputs.
+GATINGS = {"lpn": (PHASE_SIZE, 2 * PHASE_SIZE), "mann": (12, 0), "pfnn": (1, 1)}
+STYLINGS = ("film", "one_hot", "residual")
+_SPLINE_POINTS, _ADAPTER_RANK, _GATE_WIDTH = 4, 30, 32
+_GLOROT = nn.initializers.glorot_uniform()
+
+
+def spline_weights(turns: Array) -> Array:
+    """(..., 4): the weights of a cyclic Catmull-Rom spline's points, at a phase (...) in turns."""
+    half = _SPLINE_POINTS / 2
+    d = abs(
+        (_SPLINE_POINTS * turns[..., None] - np.arange(_SPLINE_POINTS) + half) % (2 * half) - half
+    )
+    return jnp.where(d < 1, (1.5 * d - 2.5) * d**2 + 1, ((2.5 - 0.5 * d) * d - 4) * d + 2)
+
+
+class Experts(nn.Module):
+    """A linear layer whose weights are a blend of K sets.
+
+    Blending the outputs is the same, and needs no weight matrix for each sample.
+    """
+
+    features: int
+
+    @nn.compact
+    def __call__(self, x: Array, blend: Array) -> Array:
+        inputs, count = x.shape[-1], blend.shape[-1]
+        bound = math.sqrt(6 / (inputs * self.features))  # The paper's product, not Glorot's sum.
+        kernel = self.param(
+            "kernel",
+            lambda key: jax.random.uniform(
+                key, (inputs, count * self.features), "f4", -bound, bound
+            ),
+        )
+        bias = self.param("bias", nn.initializers.zeros, (count, self.features))
+        outputs = (x @ kernel).reshape(*x.shape[:-1], count, self.features) + bias
+        return (outputs * blend[..., None]).sum(-2)
+
+
+class Generator(nn.Module):
+    """A style clip (..., 240, 12 J) to the FiLM parameters of both hidden layers."""
+
+    filters: int
+    width: int  # of the convolutions, in frames
+    hidden: int
+    outputs: int
+
+    @nn.compact
+    def __call__(self, clip: Array, rate: float, seed: Array) -> Array:
+        for _ in range(2):
+            clip = nn.relu(nn.Conv(self.filters, (self.width,), kernel_init=_GLOROT)(clip))
+            clip = clip.reshape(*clip.shape[:-2], -1, 2, self.filters).max(-2)
+        x = nn.relu(nn.Dense(self.hidden, kernel_init=_GLOROT)(clip.reshape(*clip.shape[:-2], -1)))
+        return nn.Dense(self.outputs, kernel_init=_GLOROT)(dropout(x, rate, seed))
+
+
+class Adapters(nn.Module):
+    """A linear map for each style, beside the second layer. PFNN's has low rank, and a phase."""
+
+    is_low_rank: bool
+
+    @nn.compact
+    def __call__(self, x: Array, blend: Array, styles: Array) -> Array:
+        width = x.shape[-1]
+
+        def table(name: str, scale: float, *shape: int) -> Array:
+            # A batch has one style, so its first row chooses for all.
+            values = self.param(name, nn.initializers.normal(scale), (styles.shape[-1], *shape))
+            return jnp.tensordot(styles[0], values, 1)
+
+        if not self.is_low_rank:
+            return x @ table("kernel", 0, width, width) + table("bias", 0, width)
+        reduced = x @ table("down", width**-0.5, width, _ADAPTER_RANK)
+        scaled = reduced * (blend @ table("diagonal", 1, _SPLINE_POINTS, _ADAPTER_RANK))
+        return scaled @ table("up", 0, _ADAPTER_RANK, width) + table("bias", 0, width)
+
+
+class Lpn(nn.Module):
+    """The defaults are the paper's sizes."""
+
+    joints: int = 25
+    styles: int = 95  # matters only without FiLM, where a style's code is its one-hot label
+    gating: str = "lpn"
+    styling: str = "film"
+    experts: int = 8  # PFNN always has the four points of its spline
+    hidden: int = 512
+    experts_see_gate: bool = False  # The paper keeps the phases from the experts.
+    input_dropout: float = 0.3
+    dropout: float = 0.3
+    style_filters: int = 256
+    style_width: int = 25
+    style_hidden: int = 2048
+
+    @property
+    def outputs(self) -> int:
+        return FUTURE_SIZE + 12 * self.joints + GATINGS[self.gating][1] + 2
+
+    def setup(self) -> None:
+        count = _SPLINE_POINTS if self.gating == "pfnn" else self.experts
+        if self.gating != "pfnn":
+            self.gate = [
+                nn.Dense(n, kernel_init=_GLOROT) for n in (_GATE_WIDTH, _GATE_WIDTH, count)
+            ]
+        self.layers = [Experts(n) for n in (self.hidden, self.hidden, self.outputs)]
+        if self.styling == "film":
+            sizes = (self.style_filters, self.style_width, self.style_hidden)
+            self.generator = Generator(*sizes, 4 * self.hidden)
+        elif self.styling == "residual":
+            self.adapters = Adapters(self.gating == "pfnn")
+        else:
+            self.labels = self.param(
+                "labels", nn.initializers.zeros, (self.styles, count, self.hidden)
+            )
+
+    def _seeds(self, training: bool) -> Iterator[Array]:
+        return iter(jax.random.bits(self.make_rng("dropout"), (6,)) if training else np.zeros(6))
+
+    def encode(self, clip: Array, training: bool = False) -> Array:
+        """The code (..., 4 × hidden) of a style clip."""
+        return self.generator(clip, self.dropout * training, next(self._seeds(training)))
+
+    def __call__(self, x: Array, gate_input: Array, code: Array, training: bool = False) -> Array:
+        """The next frame (B, G, outputs), from `x` (B, G, 48 + 12 J) and a `code` (B, C)."""
+        seeds = self._seeds(training)
+
+        def dropped(values: Array, rate: float = self.dropout) -> Array:
+            return dropout(values, rate * training, next(seeds))
+
+        if self.experts_see_gate:
+            x = jnp.concatenate([dropped(x, self.input_dropout), gate_input], -1)
+        else:
+            x = dropped(x, self.input_dropout)
+
+        if self.gating == "pfnn":
+            blend = spline_weights(gate_input[..., 0])
+        else:
+            for dense in self.gate[:-1]:
+                gate_input = nn.elu(dense(dropped(gate_input)))
+            blend = nn.softmax(self.gate[-1](dropped(gate_input)))
+
+        for depth, layer in enumerate(self.layers[:-1]):
+            z = layer(x, blend)
+            if self.styling == "film":
+                gain, shift = jnp.split(code[:, None], 4, -1)[2 * depth : 2 * depth + 2]
+                centred = z - z.mean(-1, keepdims=True)
+                deviation = jnp.sqrt(
+                    (centred**2).sum(-1, keepdims=True) / (self.hidden - 1) + 1e-20
+                )
+                z = gain * centred / (deviation + 1e-6) + shift
+            elif self.styling == "one_hot" and depth == 0:
+                z += blend @ jnp.tensordot(code, self.labels, 1)
+            elif self.styling == "residual" and depth == 1:
+                z += self.adapters(x, blend, code)
+            x = dropped(nn.elu(z))
+        return self.layers[-1](x, blend)
+
+    @nn.nowrap
+    def initial_variables(self, key: Array) -> dict[str, Any]:
+        """Fresh parameters, and statistics that leave the features as they are."""
+        sizes = {"input": PATH_SIZE + 12 * self.joints, "gate": GATINGS[self.gating][0]}
+        x, gate_input = (jnp.zeros((1, 1, size)) for size in sizes.values())
+
+        def touch(network: "Lpn") -> Array:
+            clip = jnp.zeros((1, CLIP_FRAMES, 12 * self.joints))
+            is_film = self.styling == "film"
+            return network(
+                x, gate_input, network.encode(clip) if is_film else jnp.ones((1, self.styles))
+            )
+
+        statistics = {
+            f"{kind}_{moment}": jnp.full(size, value)
+            for kind, size in (sizes | {"output": self.outputs}).items()
+            for moment, value in (("mean", 0.0), ("std", 1.0))
+        }
+        return {**self.init(key, method=touch), "statistics": statistics}

@@ -1,0 +1,53 @@
+"""Reads the takes that a config names, by style."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from motion_jax.assets import SAMPLE_CLIP
+from motion_jax.data import store
+from motion_jax.data.store import SAMPLE, Example
+from motion_jax.data.takes import Take
+from motion_jax.files.errors import InputError
+from motion_jax.formats.bvh import read_bvh
+from motion_jax.lpn import takes
+from motion_jax.lpn.character import Character
+from motion_jax.lpn.dataset import character_of, to_example
+from motion_jax.lpn.tables import Tables
+
+
+class Data(NamedTuple):
+    character: Character
+    styles: dict[str, list[Example]]  # those that train, sorted by name
+    fingerprint: str
+    contact: Mapping[str, Any]  # the settings that labelled the takes
+
+
+def read_styles(config: Mapping[str, Any]) -> Data:
+    examples, data = _sample(config) if config["data"] == SAMPLE else _stored(config["data"])
+    left_out = {name.strip().casefold() for name in config["held_out_styles"].split(",")}
+    for take in sorted(examples, key=lambda take: (take["style"], take["name"])):
+        is_used = config["use_idle"] or take["gait"] != "ID"
+        if is_used and take["style"].casefold() not in left_out:
+            data.styles.setdefault(take["style"], []).append(take)
+    if not data.styles:
+        raise InputError(f"{config['data']} has no style left to train on. Hold out fewer.")
+    return data
+
+
+def _stored(path: str) -> tuple[list[Example], Data]:
+    dataset = store.open_dataset(path, takes.KIND)
+    notes = dataset.manifest
+    data = Data(Character.from_json(notes["character"]), {}, notes["fingerprint"], notes["contact"])
+    return dataset.read(takes.SPLIT), data
+
+
+def _sample(config: Mapping[str, Any]) -> tuple[list[Example], Data]:
+    """The bundled take, whose halves stand in for two styles."""
+    animation, contact = read_bvh(SAMPLE_CLIP), config["contact"]
+    character, middle = character_of(animation, config["skeleton"], SAMPLE), len(animation) // 2
+    tables = Tables(symmetric={"first": True})
+    examples = [
+        to_example(half, Take(SAMPLE_CLIP, f"{style}/take"), character, tables, contact)
+        for style, half in (("First", animation[:middle]), ("Second", animation[middle:]))
+    ]
+    return examples, Data(character, {}, SAMPLE, contact)
