@@ -1,4 +1,4 @@
-"""Score runs, bundles and other tools' results on held-out clips, beside the baselines."""
+"""Score runs, bundles and other tools' results on held-out data. Options depend on the model."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -7,25 +7,34 @@ from pathlib import Path
 from motion_jax.cli import shared
 from motion_jax.files.errors import InputError
 
+_OWN_OPTIONS = {
+    "humos": ("clips", "protocol", "no_refine", "write_pairs", "results", "body"),
+    "lpn": ("plots",),
+}
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "models", nargs="*", metavar="RUN_OR_BUNDLE", help="or humos:small, the shipped model"
+        "models",
+        nargs="*",
+        metavar="RUN_OR_BUNDLE",
+        help="or a shipped one: humos:small, lpn:small",
     )
     parser.add_argument("--data", metavar="DIR", help="a prepared dataset (default: the run's)")
     parser.add_argument("--split", choices=("test", "val", "train"), default="test", help="(test)")
-    parser.add_argument("--clips", type=int, metavar="N", help="use N clips, spread over the split")
-    parser.add_argument(
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    humos = parser.add_argument_group("HUMOS")
+    humos.add_argument("--clips", type=int, metavar="N", help="use N clips, spread over the split")
+    humos.add_argument(
         "--protocol",
         choices=("strict", "paper"),
-        default="strict",
         help="'paper' uses the authors' ZMP, averaging and padding (strict)",
     )
-    parser.add_argument("--no-refine", action="store_true", help="leave out the refined rows")
-    parser.add_argument(
+    humos.add_argument("--no-refine", action="store_true", help="leave out the refined rows")
+    humos.add_argument(
         "--write-pairs", type=Path, metavar="DIR", help="only write the clips and their targets"
     )
-    parser.add_argument(
+    humos.add_argument(
         "--results",
         type=Path,
         action="append",
@@ -33,18 +42,51 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="another tool's results for those pairs; may be repeated",
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    shared.add_body(parser, default="the first run's own")
+    shared.add_body(humos, default="the first run's own")
+    parser.add_argument_group("LPN").add_argument(
+        "--plots", type=Path, metavar="DIR", help="draw the first model's codes, and fitted phases"
+    )
 
 
 def run(arguments: Namespace) -> None:
+    from motion_jax.training.bundles import model_name
+
+    shared.keep_compilations()
+    kind = model_name(arguments.models[0]) if arguments.models else "humos"
+    for model, options in _OWN_OPTIONS.items():
+        for option in (o for o in options if model != kind and getattr(arguments, o)):
+            raise InputError(f"--{option.replace('_', '-')} is for {model} models. Leave it out.")
+    (_evaluate_lpn if kind == "lpn" else _evaluate_humos)(arguments)
+
+
+def _evaluate_lpn(arguments: Namespace) -> None:
+    from motion_jax.lpn import plots
+    from motion_jax.lpn.evaluation import evaluate, load_test
+
+    test = load_test(arguments.models, arguments.data)
+    if arguments.plots:
+        plots.draw_all(test.models[arguments.models[0]], test.data.styles, arguments.plots)
+    report = evaluate(test, arguments.split)
+    if arguments.json:
+        cases = {"dataset": test.data.fingerprint, "split": arguments.split}
+        print(json.dumps(cases | {"models": report}))
+        return
+    for name, scores in report.items():
+        print(name)
+        shared.print_scores(scores["styles"])
+        print()
+    print("Sizes, and means over the styles")
+    shared.print_scores({name: scores["summary"] for name, scores in report.items()})
+
+
+def _evaluate_humos(arguments: Namespace) -> None:
     from motion_jax.humos.evaluation import evaluate, load_test
     from motion_jax.humos.pairs import results_in, write_pairs
 
-    shared.keep_compilations()
     if arguments.clips is not None and arguments.clips < 1:
         raise InputError(f"--clips is {arguments.clips}. Give at least 1.")
-    choice = {name: getattr(arguments, name) for name in ("data", "body", "split", "protocol")}
+    choice = {name: getattr(arguments, name) for name in ("data", "body", "split")}
+    choice["protocol"] = arguments.protocol or "strict"
     test = load_test(arguments.models, **choice, at_most=arguments.clips)
     if arguments.write_pairs:
         write_pairs(test.pairs, test.body, arguments.write_pairs)

@@ -1,0 +1,34 @@
+"""Teach a walking model a new style from a few BVH takes, and write a new bundle."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from motion_jax.cli import shared
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument(
+        "clips", nargs="+", metavar="CLIP", help=".bvh of any skeleton, or a folder"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="BUNDLE", help="a folder")
+    parser.add_argument(
+        "--model", default="lpn:small", metavar="BUNDLE", help="the one to add to (lpn:small)"
+    )
+    parser.add_argument("--steps", type=int, default=1500, metavar="N", help="(1500)")
+    parser.add_argument("--symmetric", action="store_true", help="learn from mirror images too")
+    shared.add_source_fps(parser)
+    shared.add_fit(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from motion_jax.lpn.new_styles import add_style
+
+    shared.keep_compilations()
+    choices = {
+        key: getattr(arguments, key) for key in ("model", "steps", "symmetric", "source_fps")
+    }
+    fit = shared.fit_options(arguments, None)
+    model = add_style(arguments.name, arguments.clips, arguments.out, **choices, fit=fit)
+    low, high = model.variables["styles"]["speeds"][-1]
+    print(f"{arguments.out}: added {arguments.name}, for {low:.2f} to {high:.2f} m/s")

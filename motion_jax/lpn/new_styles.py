@@ -1,0 +1,162 @@
+"""Teaches a trained model one more style, by fine-tuning its generator with all else frozen."""
+
+import functools
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from motion_jax.body.loading import OPEN, load_body
+from motion_jax.data.store import Example
+from motion_jax.data.takes import Take, found_takes
+from motion_jax.files.errors import InputError
+from motion_jax.formats.bvh import read_bvh
+from motion_jax.formats.fitting import FitOptions, fit_animation
+from motion_jax.formats.rig import Rig, onto_rig
+from motion_jax.formats.survey import survey_animation
+from motion_jax.geometry.skeleton import Animation
+from motion_jax.lpn import takes
+from motion_jax.lpn.batches import Style, training_batch
+from motion_jax.lpn.character import Character
+from motion_jax.lpn.codes import SHOWN_CLIPS, clip_codes, completed, describe
+from motion_jax.lpn.features import FPS
+from motion_jax.lpn.inference import SHIPPED, TrainedLpn, from_bundle, load_lpn
+from motion_jax.lpn.loss import prediction_loss
+from motion_jax.lpn.noise import Noise
+from motion_jax.lpn.settings import check_config
+from motion_jax.lpn.tables import Tables, find_tables, style_and_gait
+from motion_jax.training import bundles
+from motion_jax.training.loop import train_task
+from motion_jax.training.settings import make_optimizer
+from motion_jax.training.task import Stage, Task, Variables
+
+DEFAULT_STEPS = 1500
+
+
+def add_style(
+    name: str,
+    clips: Sequence[str | Path],
+    out: str | Path,
+    *,
+    model: str | Path = SHIPPED,
+    steps: int = DEFAULT_STEPS,
+    symmetric: bool = False,
+    fit: FitOptions | None = None,
+    source_fps: float | None = None,
+) -> TrainedLpn:
+    """Writes the bundle `out`: `model`, and the style `name` of some BVH files or folders.
+
+    Only the new style's code is kept, and not the tuned generator, which would have drifted on the
+    old styles. `symmetric` also learns from the takes' mirror images.
+    """
+    out = Path(out).expanduser()
+    bundle = bundles.load_trained(model)
+    base = from_bundle(bundle, str(model))
+    bundle = completed(bundle)
+    _check_request(name, steps, base)
+    _check_nothing_is_lost(out, [*base.styles, name])
+    config = bundle.manifest["config"] | {"steps": steps, "init_from": ""}
+    check_config(config)
+    with found_takes(clips, ".bvh") as found:
+        tables = find_tables(found)
+        examples = [
+            _read(take, tables, base.character, config["contact"], symmetric, fit, source_fps)
+            for take in found
+        ]
+
+    tuned = _fine_tune(base, examples, config)
+    codes = functools.partial(clip_codes, base.network, base.character, takes=examples)
+    rows = {
+        "styles": {"code": codes(tuned, count=config["code_clips"]).mean(0), **describe(examples)},
+        "added": {
+            "before": codes(base.variables, count=SHOWN_CLIPS),
+            "after": codes(tuned, count=SHOWN_CLIPS),
+        },
+    }
+    tables_now = {key: _appended(base.variables.get(key, {}), row) for key, row in rows.items()}
+    manifest = {key: value for key, value in bundle.manifest.items() if key != "stablehlo"}
+    manifest["styles"] = [*base.styles, name]
+    result = bundles.Bundle(manifest, base.variables | tables_now)
+    bundles.write_bundle(result, out)
+    return from_bundle(result, str(out))
+
+
+def _check_request(name: str, steps: int, base: TrainedLpn) -> None:
+    if base.network.styling != "film":
+        raise InputError(f"A {base.network.styling} model has no generator. Give a FiLM model.")
+    if not re.fullmatch(r"\w(?:[\w .+-]{0,62}\w)?", name):
+        raise InputError(f"{name!r} cannot name a style. Use up to 64 letters, digits and dashes.")
+    if name.casefold() in map(str.casefold, base.styles):
+        raise InputError(f"The model already has the style {name}. Give another name.")
+    if not 1 <= steps < 2**31:
+        raise InputError(f"--steps is {steps}. Give at least 1.")
+
+
+def _check_nothing_is_lost(out: Path, styles: Sequence[str]) -> None:
+    bundles.check_destination(out)
+    if (out / bundles.MANIFEST).exists():
+        for lost in sorted({*load_lpn(out).styles} - {*styles}):
+            raise InputError(f"{out} has the style {lost}. To keep it, add `--model {out}`.")
+
+
+def _read(
+    take: Take,
+    tables: Tables,
+    character: Character,
+    contact: Mapping[str, Any],
+    symmetric: bool,
+    fit: FitOptions | None,
+    fps: float | None,
+) -> Example:
+    """All of it trains, with no block held out."""
+    animation, (style, gait) = read_bvh(take.path, fps), style_and_gait(take)
+    listed = tables.cut(style, gait, len(animation), take.name)
+    animation = _on_character(animation[slice(*listed or [None])], character, take, fit)
+    cut = (0, len(animation)) if listed else takes.between_t_poses(animation, character, take.name)
+    labels = {"name": take.name, "style": style, "gait": gait, "symmetric": symmetric}
+    example = takes.to_take(animation, character, cut, labels, contact)
+    return example | dict.fromkeys(("val", "test"), np.zeros(2, np.int32))
+
+
+def _on_character(
+    animation: Animation, character: Character, take: Take, fit: FitOptions | None
+) -> Animation:
+    """A take of another skeleton goes onto the body, and from there onto the character."""
+    ours, theirs = character.skeleton, animation.skeleton
+    try:
+        if theirs.names == ours.names and np.allclose(animation.bones[1:], ours.offsets[1:], 1e-3):
+            return survey_animation(animation, character.roles).take
+        body, shape = load_body(OPEN), (1, len(character.nodes), 3)
+        world, joints = character.pose(np.zeros(shape), np.zeros((1, 3)))
+        standing = character.animation(world, -joints.min(1) * [0, 1, 0], FPS)
+        rig = Rig(survey_animation(standing, character.roles))
+        return onto_rig(fit_animation(animation, body, fit), body, rig)
+    except InputError as error:
+        raise InputError(f"{take.path}: {error}") from None
+
+
+def _fine_tune(
+    base: TrainedLpn, examples: Sequence[Example], config: Mapping[str, Any]
+) -> Variables:
+    """With the model's own settings, on the shared loop."""
+    shape = (config["batch_size"], config["frames_per_clip"])
+    stage = Stage(
+        "fine-tuning",
+        1,
+        functools.partial(prediction_loss, base.network, base.character, Noise(**config["noise"])),
+        functools.partial(training_batch, [Style(examples, "train")], shape, 1, config["seed"]),
+        trains=lambda path: path.startswith("generator/"),
+    )
+    start = {key: base.variables[key] for key in ("params", "statistics")}
+    task = Task(lambda key: start, make_optimizer(config), [stage])
+    with tempfile.TemporaryDirectory() as workdir:
+        settings = {**config, "checkpoint_every": config["steps"]}
+        return jax.device_get(train_task(task, settings, workdir))
+
+
+def _appended(table: Variables, row: Variables) -> Variables:
+    return {key: np.stack([*table.get(key, ()), value]) for key, value in row.items()}

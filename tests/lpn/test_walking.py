@@ -1,0 +1,166 @@
+"""The `walk` and `add-style` commands, and the live page."""
+
+import dataclasses
+import queue
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from motion_jax import InputError, read_motion, write_motion
+from motion_jax.assets import SAMPLE_CLIP
+from motion_jax.body.joints import JOINT
+from motion_jax.formats import read_bvh, write_bvh
+from motion_jax.lpn import Command, add_style, load_lpn, to_motion, walk
+from motion_jax.lpn.live import steer_live
+from motion_jax.lpn.paths import read_path
+from motion_jax.lpn.plots import code_sets
+from motion_jax.training.bundles import load_trained, write_bundle
+from tests.support.browsing import PATIENCE, look, wait_for
+
+
+def test_walk_writes_its_own_skeleton_a_body_and_a_rig(cli, body, cmu_take, tmp_path):
+    flags = ["--style", "Angry:0.5,Drunk:0.3,Neutral:0.2", "--speed", 1, "--seconds", 3]
+    for name, more in {"own.bvh": [], "body.npz": [], "rig.bvh": ["--rig", SAMPLE_CLIP]}.items():
+        assert cli("walk", *flags, *more, "--out", tmp_path / name)[0] == 0
+    own, on_body = read_bvh(tmp_path / "own.bvh"), read_motion(tmp_path / "body.npz", body)
+    assert (len(own), own.fps, len(on_body)) == (180, 60, 180) and "Chest4" in own.skeleton.names
+    travel = np.linalg.norm(own.positions[-1, 0] - own.positions[0, 0]) / 100
+    assert 2 < travel < 3.3
+    assert np.linalg.norm(np.ptp(on_body.translation, axis=0)) == pytest.approx(travel, rel=0.06)
+    assert read_bvh(tmp_path / "rig.bvh").skeleton.names == cmu_take.skeleton.names
+
+
+def test_the_styles_are_listed_with_their_speeds(cli):
+    assert re.search(r"^Chicken +0\.\d\d to 1\.\d\d m/s$", cli("walk", "--list")[1], re.MULTILINE)
+
+
+def test_a_figure_of_eight_is_followed_to_its_end(shipped):
+    angles = np.linspace(0, 2 * np.pi, 400)
+    path = np.stack([5 + 4 * np.sin(angles), 2 * np.sin(2 * angles)], -1)
+    hips = walk("Neutral", 1.0, path=path, model=shipped).positions[:, 0, ::2] / 100
+    gaps = np.linalg.norm(hips[:, None] - path, axis=-1)
+    assert gaps.min(0).max() < 0.4 and gaps.min(1).max() < 0.4
+    assert gaps[0, 0] < 0.01 and gaps[-1, -1] < 0.4
+
+
+def test_a_path_of_one_stride_is_walked(shipped):
+    hips = walk("Angry", path=np.array([[0, 0], [0, 0.6]]), model=shipped).positions[:, 0] / 100
+    assert hips[-1, 2] == pytest.approx(0.6, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    "text", ["x,z\n0,0\n1.5,2\n", "My route\r\n\r\nZ;X;note\r\n0;0;door\r\n2;1,5;\r\n;;\r\n"]
+)
+def test_a_path_reads_alike_however_it_was_saved(text, tmp_path):
+    (tmp_path / "path.csv").write_text(text)
+    assert_array_equal(read_path(tmp_path / "path.csv"), [[0, 0], [1.5, 2]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0,0\n1,1\n", "no header with the columns x, z"),
+        ("x,z\n0,0\n1,nan\n", "line 3: 'nan' is no number"),
+        ("x,z\n0,0\n", "path is 0 m long"),
+        ("x,z\n0,0\n9000,0\n", "Is it in metres"),
+    ],
+)
+def test_a_bad_path_is_refused(cli, text, message, tmp_path):
+    (tmp_path / "path.csv").write_text(text)
+    status, _, error = cli("walk", "--path", tmp_path / "path.csv", "--out", tmp_path / "a.bvh")
+    assert status and message in error and not (tmp_path / "a.bvh").exists()
+
+
+def test_a_style_is_learned_from_another_skeleton_and_the_old_ones_stay(cli, shipped, tmp_path):
+    """The take is a walk on CMU's skeleton with both arms raised, which no shipped style has."""
+    take, out = tmp_path / "take.bvh", tmp_path / "more"
+    motion = to_motion(walk("Neutral", seconds=10, model=shipped), shipped)
+    motion.poses[:, [JOINT["left_shoulder"], JOINT["right_shoulder"]]] = [[0, 0, 1], [0, 0, -1]]
+    write_motion(motion, take, rig=SAMPLE_CLIP)
+    assert cli("add-style", "Cheer", take, "--steps=150", "--out", out)[0] == 0
+    model = load_lpn(out)
+    assert model.styles == (*shipped.styles, "Cheer") and model.added == ("Cheer",)
+    jax.tree.map(assert_array_equal, model.variables["params"], shipped.variables["params"])
+    for key, table in shipped.variables["styles"].items():
+        assert_array_equal(model.variables["styles"][key][:-1], table)
+    before, after = (walk("Drunk", seconds=1, model=m).positions for m in (shipped, model))
+    assert_allclose(after, before, atol=0.01)  # cm
+
+    heights = []
+    for panel in code_sets(model, {}).values():
+        table = {key: array.copy() for key, array in model.variables["styles"].items()}
+        table["code"][-1] = panel["Cheer"].mean(0)
+        trial = dataclasses.replace(model, variables=model.variables | {"styles": table})
+        joints = walk("Cheer", seconds=4, model=trial).positions[120:, model.character.nodes]
+        heights.append(joints[:, model.character.pair("hand"), 1].mean())
+    untuned, tuned = heights
+    assert tuned > max(160, untuned + 15)
+    assert "has the style Cheer" in cli("add-style", "Other", take, "--out", out)[2]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda manifest: manifest.pop("character"),
+        lambda manifest: manifest["character"]["offsets"][3].pop(),
+        lambda manifest: manifest["character"]["settings"].update(mirror=3),
+        lambda manifest: manifest.update(styles=["A", "a", *"BCDEFG"]),
+    ],
+)
+def test_a_damaged_bundle_is_refused(change, tmp_path):
+    bundle = load_trained("lpn:small")
+    change(bundle.manifest)
+    write_bundle(bundle, tmp_path / "bundle")
+    with pytest.raises(InputError, match="no usable character or styles"):
+        load_lpn(tmp_path / "bundle")
+
+
+@pytest.mark.parametrize(
+    ("name", "frames", "message"),
+    [("angry", 200, "already has"), ("A,B", 200, "cannot name"), ("Brief", 20, r"only 0\.\d s")],
+)
+def test_a_style_that_cannot_be_added_leaves_nothing(cmu_take, name, frames, message, tmp_path):
+    write_bvh(cmu_take[:frames], tmp_path / "take.bvh")
+    with pytest.raises(InputError, match=message):
+        add_style(name, [tmp_path / "take.bvh"], tmp_path / "more")
+    assert not (tmp_path / "more").exists()
+
+
+def test_the_live_page_is_steered_by_keys_and_by_the_triangle(tab, shipped, body):
+    addresses, stop = queue.Queue(), threading.Event()
+    options = {"port": 0, "on_ready": addresses.put, "stop": stop}
+    readings = tab.locator("input:disabled")
+
+    def reached():
+        return [*map(float, re.findall(r"[\d.]+", readings.first.input_value()))]
+
+    with ThreadPoolExecutor() as pool:
+        serving = pool.submit(steer_live, shipped, body, "Neutral", Command(0.0), **options)
+        try:
+            tab.goto(addresses.get(timeout=PATIENCE))
+            wait_for(lambda: reached() == [0, 0] and look(tab)[0] > 0)
+            for key in "wwwwwa":
+                tab.keyboard.press(key)
+            wait_for(lambda: abs(reached()[0] - 1) < 0.15 and 20 < reached()[1] < 180)
+            tab.keyboard.press("x")
+            wait_for(lambda: reached()[0] == 0)
+            ball = tab.locator("input[inputmode=decimal]")
+            ball.nth(-2).fill("-1")
+            ball.nth(-1).fill("-0.6")
+            wait_for(lambda: readings.last.input_value() == "Aeroplane:1.00")
+        finally:
+            stop.set()
+        serving.result()
+
+
+def test_the_manuals_python_runs(tmp_path, monkeypatch, capsys):
+    manual = (Path(__file__).parents[2] / "docs/walking.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert capsys.readouterr().out == "(64, 25, 3)\n" and (tmp_path / "drunk.glb").exists()
