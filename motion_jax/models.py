@@ -56,8 +56,8 @@ def export(
     out = Path(out).expanduser()
     bundles.check_destination(out)
     bundle = bundles.load_trained(run)
-    inference = _module(bundle.manifest["model"], "inference")
-    bundle = getattr(inference, "completed", lambda bundle: bundle)(bundle)
+    if (model := bundle.manifest["model"]) in _PACKAGES:
+        bundle = getattr(_module(model, "inference"), "completed", lambda bundle: bundle)(bundle)
     manifest = {key: value for key, value in bundle.manifest.items() if key != "stablehlo"}
     credit = credit or manifest["training"].get("credit", "")
     manifest["training"] = manifest["training"] | {"credit": credit}
@@ -66,5 +66,6 @@ def export(
     if stablehlo or "stablehlo" in bundle.manifest:
         from motion_jax.training.stablehlo import serialise
 
-        program, manifest["stablehlo"] = serialise(inference.make_program(bundle, body))
+        make_program = _module(model, "inference").make_program
+        program, manifest["stablehlo"] = serialise(make_program(bundle, body))
     bundles.write_bundle(dataclasses.replace(bundle, manifest=manifest), out, program)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from motion_jax import InputError, Motion, score
-from motion_jax.physics import grounded, metrics
+from motion_jax.physics import grounded
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def test_the_authors_zmp_changes_only_the_papers_balance(sample, body):
 
 def test_chunks_leave_no_seams(sample, body, monkeypatch):
     whole = score(sample[:150], body)
-    monkeypatch.setattr(metrics, "_CHUNK", 11)
+    monkeypatch.setattr("motion_jax.physics.mesh_frames._CHUNK", 11)
     assert score(sample[:150], body) == pytest.approx(whole, abs=1e-3)
 
 
