@@ -5,7 +5,14 @@ from types import ModuleType
 
 from motion_jax.files.errors import InputError
 
-_EXTRAS = {"av": "video", "viser": "viewer", "sklearn": "analysis", "matplotlib": "analysis"}
+_EXTRAS = {
+    "av": "video",
+    "viser": "viewer",
+    "sklearn": "analysis",
+    "matplotlib": "analysis",
+    "huggingface_hub": "encoders",
+    "tokenizers": "encoders",
+}
 _PYPI_NAMES = {"sklearn": "scikit-learn"}
 NEEDED_FOR = {".mp4": "av", ".html": "viser"}
 

@@ -1,0 +1,102 @@
+"""The denoiser: a transformer over [text, scene, motion] that predicts the clean clip."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+
+from motion_jax.geometry.arrays import Array
+from motion_jax.move_in_2d.attention import XAVIER, Attention
+
+_TIME_FEATURES = 256
+_ZEROS = nn.initializers.zeros
+
+
+class Conditions(NamedTuple):
+    """The frozen encoders' outputs. Zeros stand for a condition that is dropped."""
+
+    text: Array  # (B, width)
+    scene: Array  # (B, rows, columns, width)
+
+
+def sinusoids(values: Array, size: int) -> Array:
+    """(..., size): cosines and then sines of `values` (...), at wavelengths up to 10,000 × 2π."""
+    angles = values[..., None] * 10_000 ** -(np.arange(size // 2, dtype=np.float32) / (size // 2))
+    return jnp.concatenate([jnp.cos(angles), jnp.sin(angles)], -1)
+
+
+class Norm(nn.Module):
+    """A layer norm, and a gate for the branch that follows. `time` (B, W), if any, sets both."""
+
+    is_gated: bool = True
+
+    @nn.compact
+    def __call__(self, x: Array, time: Array | None) -> tuple[Array, Array]:
+        if time is None:
+            return nn.LayerNorm()(x), 1.0
+        modulation = nn.Dense((2 + self.is_gated) * x.shape[-1], kernel_init=_ZEROS)(nn.silu(time))
+        shift, scale, *gate = jnp.split(modulation[:, None], 2 + self.is_gated, -1)
+        return _plain_norm(x) * (1 + scale) + shift, gate[0] if gate else 1.0
+
+
+def _plain_norm(x: Array) -> Array:
+    return nn.standardize(x, epsilon=1e-6)
+
+
+class Block(nn.Module):
+    heads: int
+    hidden: int
+
+    @nn.compact
+    def __call__(self, x: Array, valid: Array, time: Array | None, scene: Array | None) -> Array:
+        normed, gate = Norm()(x, time)
+        x += gate * Attention(self.heads)(normed, normed, valid)
+        if scene is not None:
+            x += Attention(self.heads, output_init=_ZEROS, name="cross")(_plain_norm(x), scene)
+        normed, gate = Norm()(x, time)
+        wide = nn.gelu(nn.Dense(self.hidden, kernel_init=XAVIER)(normed))
+        return x + gate * nn.Dense(x.shape[-1], kernel_init=XAVIER)(wide)
+
+
+class Denoiser(nn.Module):
+    """The defaults are the paper's main model, and the last three fields give its other designs."""
+
+    width: int = 512
+    layers: int = 8
+    heads: int = 4
+    hidden: int = 2048
+    timestep: str = "adaln"  # or "in_context"
+    text: str = "in_context"  # or "none"
+    scene: str = "in_context"  # or "cross_attention" or "none"
+
+    @nn.compact
+    def __call__(self, noisy: Array, steps: Array, valid: Array, conditions: Conditions) -> Array:
+        """The clean clip, from `noisy` (B, T, D) at `steps` (B,). Frames that are not `valid`
+        (B, T) are padding, which changes no other frame."""
+        (batch, frames), small = valid.shape, nn.initializers.normal(0.02)
+
+        def embed(name: str, features: Array) -> Array:
+            return nn.Dense(self.width, kernel_init=XAVIER, name=name)(features)
+
+        time = nn.Dense(self.width, kernel_init=small)(sinusoids(steps, _TIME_FEATURES))
+        time = nn.Dense(self.width, kernel_init=small)(nn.silu(time))
+        tokens, memory = [], None
+        if self.timestep == "in_context":
+            tokens, time = [time[:, None]], None
+        if self.text != "none":
+            tokens.append(embed("text", conditions.text)[:, None])
+        if self.scene != "none":
+            places = np.moveaxis(np.indices(conditions.scene.shape[1:3]), 0, -1)
+            positions = sinusoids(places, self.width // 2).reshape(*places.shape[:2], -1)
+            scene = (embed("scene", conditions.scene) + positions).reshape(batch, -1, self.width)
+            if self.scene == "in_context":
+                tokens.append(scene)
+            else:
+                memory = scene
+        x = jnp.hstack([*tokens, embed("motion", noisy) + sinusoids(np.arange(frames), self.width)])
+        valid = jnp.pad(valid, ((0, 0), (x.shape[1] - frames, 0)), constant_values=True)
+        for _ in range(self.layers):
+            x = Block(self.heads, self.hidden)(x, valid, time, memory)
+        normed, _ = Norm(is_gated=False)(x[:, -frames:], time)
+        return nn.Dense(noisy.shape[-1], kernel_init=_ZEROS, name="head")(normed)
