@@ -46,7 +46,8 @@ def retarget(
     target = _target(source, body, height, mass, gender, betas)
     how = _choose(method, model, body)
     source = without_glitches(source)
-    for start, stop in spans_off_floor(source, body):
+    if spans := spans_off_floor(source, body):
+        start, stop = spans[0]
         warn(
             f"From {start:.1f} to {stop:.1f} s the clip is off any flat floor, as in climbing or "
             f"swimming. So all of it is only {'copied' if how == 'copy' else 'scaled'}, and not "

@@ -25,8 +25,10 @@ from motion_jax.training.task import Variables
 SHOWN_CLIPS = 16  # of each style, in the map of codes
 
 
-def completed(bundle: Bundle) -> Bundle:
+def completed(bundle: Bundle, name: str = "The model") -> Bundle:
     """A run's checkpoint with its character and its styles, which are read from its dataset."""
+    if bundle.manifest["model"] != "lpn":
+        raise InputError(f"{name} is a {bundle.manifest['model']} model. Give an LPN model.")
     if "styles" in bundle.variables:
         return bundle
     config = bundle.manifest["config"]

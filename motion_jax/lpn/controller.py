@@ -3,7 +3,6 @@
 Angles are about the vertical, from +Z, and positive to the character's left.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -92,15 +91,17 @@ def step(
     variables: Variables,
     state: State,
     command: Command,
-    style: Mapping[str, Array],
+    weights: Array,
 ) -> State:
-    """The next frame. `style` has a "code", and "amplitudes" (4,). The first three are static."""
+    """The next frame. `weights` (S,) blend the styles. The first three arguments are static."""
+    table = variables["styles"]
+    code, amplitudes = ((weights[:, None] * table[key]).sum(0) for key in ("code", "amplitudes"))
     state = steer(state, command)
     x = observe(state)
     gate = gate_input(character, network.gating, x, state.phases)
-    prediction = predict(network, variables, x[None], gate[None], style["code"][None])
+    prediction = predict(network, variables, x[None], gate[None], code[None])
     after = advance(character, tuning, state, Prediction(*(part[0] for part in prediction)))
-    phases = _kept_cycling(state.phases, after.phases, tuning, style["amplitudes"])
+    phases = _kept_cycling(state.phases, after.phases, tuning, amplitudes)
     return after._replace(phases=_mix(phases, after.phases, state.rest))
 
 
@@ -123,8 +124,8 @@ def steer(state: State, command: Command) -> State:
     rest = jnp.clip(state.rest + rate / FPS, 0, 1)
     swivel = (command.facing - old.facing + 180) % 360 - 180
     speed, turn, facing = command = Command(
-        old.speed + _COMMAND_EASE * (jnp.clip(command.speed, 0, MAX_SPEED) - old.speed),
-        old.turn + _COMMAND_EASE * (jnp.clip(command.turn, -MAX_TURN, MAX_TURN) - old.turn),
+        _mix(old.speed, jnp.clip(command.speed, 0, MAX_SPEED), _COMMAND_EASE),
+        _mix(old.turn, jnp.clip(command.turn, -MAX_TURN, MAX_TURN), _COMMAND_EASE),
         old.facing + _COMMAND_EASE * swivel,
     )
     wanted_pace = _mix(state.wanted_pace, speed, 1 / (_WANTED_SECONDS * FPS))

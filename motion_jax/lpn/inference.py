@@ -162,21 +162,7 @@ def _parse(blend: str) -> list[tuple[str, float]]:
 
 
 _standing = jax.jit(controller.standing, static_argnums=0)
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _step(
-    network: Lpn,
-    character: Character,
-    tuning: Tuning,
-    variables: Variables,
-    state: State,
-    command: Command,
-    weights: Array,
-) -> State:
-    table = variables["styles"]
-    style = {key: (weights[:, None] * table[key]).sum(0) for key in ("code", "amplitudes")}
-    return controller.step(network, character, tuning, variables, state, command, style)
+_step = jax.jit(controller.step, static_argnums=(0, 1, 2))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
@@ -201,9 +187,7 @@ def load_lpn(source: str | Path = SHIPPED) -> TrainedLpn:
 
 
 def from_bundle(bundle: Bundle, name: str) -> TrainedLpn:
-    if bundle.manifest["model"] != "lpn":
-        raise InputError(f"{name} is a {bundle.manifest['model']} model. Give an LPN model.")
-    bundle = completed(bundle)
+    bundle = completed(bundle, name)
     try:
         character = Character.from_json(bundle.manifest["character"])
         styles = tuple(bundle.manifest["styles"])

@@ -54,9 +54,8 @@ def add_style(
     old styles. `symmetric` also learns from the takes' mirror images.
     """
     out = Path(out).expanduser()
-    bundle = bundles.load_trained(model)
+    bundle = completed(bundles.load_trained(model), str(model))
     base = from_bundle(bundle, str(model))
-    bundle = completed(bundle)
     _check_request(name, steps, base)
     _check_nothing_is_lost(out, [*base.styles, name])
     config = bundle.manifest["config"] | {"steps": steps, "init_from": ""}

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from motion_jax.geometry.arrays import Array
-from motion_jax.lpn.features import FUTURE_SIZE, NOW, PATH_SIZE, PHASE_SIZE
+from motion_jax.lpn.features import FUTURE_SIZE, NOW, PATH_SIZE, PHASE_SIZE, turned
 from motion_jax.training.task import Batch, row_keys
 
 _LIMBS = PHASE_SIZE // 2
@@ -44,12 +44,9 @@ def shaken_phases(phases: Array, noise: Noise, key: Array) -> Array:
     lead, (scale_key, turn_key) = phases.shape[:2], jax.random.split(key)
     scale = 1 + noise.amplitude * (2 * _per_row(jax.random.uniform, scale_key, (*lead, 1)) - 1)
     turn = noise.phase * _per_row(jax.random.normal, turn_key, (*lead, _LIMBS))
-    sine, cosine = phases[..., ::2], phases[..., 1::2]
-    parts = (
-        sine * jnp.cos(turn) + cosine * jnp.sin(turn),
-        cosine * jnp.cos(turn) - sine * jnp.sin(turn),
-    )
-    return scale * jnp.stack(parts, -1).reshape(phases.shape)
+    direction = jnp.stack([jnp.sin(turn), jnp.cos(turn)], -1)
+    limbs = turned(phases.reshape(direction.shape), direction, into_root=False)
+    return scale * limbs.reshape(phases.shape)
 
 
 def slowed(x: Array, phases: Array, y: Array, *, noise: Noise, key: Array) -> tuple[Array, ...]:
