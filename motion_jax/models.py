@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # Each package's `task` module has `make_task(config)`, and its `inference` module has
 # `make_program(bundle, body)`, and `completed(bundle)` if a bundle needs more than a checkpoint.
 # Only the one in use is imported.
-_PACKAGES = {"humos": "motion_jax.humos", "lpn": "motion_jax.lpn"}
+_PACKAGES = {name: f"motion_jax.{name}" for name in ("humos", "lpn", "move_in_2d")}
 
 
 def _module(model: object, name: str) -> ModuleType:

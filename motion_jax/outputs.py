@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import load_body
@@ -14,8 +15,11 @@ from motion_jax.formats.gltf import write_gltf
 from motion_jax.formats.rig import Rig, onto_rig, read_rig
 from motion_jax.geometry.skeleton import Animation
 from motion_jax.render import extras
-from motion_jax.render.media import write_picture, write_video
+from motion_jax.render.media import write_over_photo, write_picture, write_video
 from motion_jax.render.page import write_page
+
+if TYPE_CHECKING:
+    from motion_jax.move_in_2d.generation import Generated
 
 _MOTION_SUFFIXES = (".npz", ".bvh", ".glb")
 _VIEWS = {".html": write_page, ".mp4": write_video, ".gif": write_video, ".png": write_picture}
@@ -59,6 +63,20 @@ def write_motion(
         write_gltf(motion, model, path)
     else:
         write_clips({path.stem: motion}, path, model)
+
+
+def write_generated(
+    made: "Generated", path: str | Path, rig: Rig | str | Path | None = None
+) -> None:
+    """As `write_motion`, but pictures and videos show the photo, and `.npz` carries its camera."""
+    path = Path(path)
+    check_output(path, rig is not None)
+    if path.suffix.lower() in (".png", ".mp4", ".gif"):
+        write_over_photo(made.motion, made.body, made.camera, made.photo, path)
+    elif path.suffix.lower() == ".npz":
+        write_amass(made.motion, path, made.camera)
+    else:
+        write_motion(made.motion, path, made.body, rig)
 
 
 def write_clips(

@@ -10,6 +10,9 @@ from motion_jax.files.errors import InputError
 _OWN_OPTIONS = {
     "humos": ("clips", "protocol", "no_refine", "write_pairs", "results", "body"),
     "lpn": ("plots",),
+    "move_in_2d": (
+        *("clips", "write_pairs", "results", "body", "seeds", "classifier", "judge", "judge_model"),
+    ),
 }
 
 
@@ -18,23 +21,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         "models",
         nargs="*",
         metavar="RUN_OR_BUNDLE",
-        help="or a shipped one: humos:small, lpn:small",
+        help="or a shipped one: humos:small, lpn:small, move_in_2d:small",
     )
     parser.add_argument("--data", metavar="DIR", help="a prepared dataset (default: the run's)")
     parser.add_argument("--split", choices=("test", "val", "train"), default="test", help="(test)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    humos = parser.add_argument_group("HUMOS")
-    humos.add_argument("--clips", type=int, metavar="N", help="use N clips, spread over the split")
-    humos.add_argument(
-        "--protocol",
-        choices=("strict", "paper"),
-        help="'paper' uses the authors' ZMP, averaging and padding (strict)",
+    both = parser.add_argument_group("HUMOS and Move-in-2D")
+    both.add_argument("--clips", type=int, metavar="N", help="use N clips, spread over the split")
+    both.add_argument(
+        "--write-pairs", type=Path, metavar="DIR", help="only write the inputs, for another tool"
     )
-    humos.add_argument("--no-refine", action="store_true", help="leave out the refined rows")
-    humos.add_argument(
-        "--write-pairs", type=Path, metavar="DIR", help="only write the clips and their targets"
-    )
-    humos.add_argument(
+    both.add_argument(
         "--results",
         type=Path,
         action="append",
@@ -42,7 +39,26 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="another tool's results for those pairs; may be repeated",
     )
-    shared.add_body(humos, default="the first run's own")
+    shared.add_body(both, default="the first run's own")
+    humos = parser.add_argument_group("HUMOS")
+    humos.add_argument(
+        "--protocol",
+        choices=("strict", "paper"),
+        help="'paper' uses the authors' ZMP, averaging and padding (strict)",
+    )
+    humos.add_argument("--no-refine", action="store_true", help="leave out the refined rows")
+    scenes = parser.add_argument_group("Move-in-2D")
+    scenes.add_argument("--seeds", type=int, metavar="N", help="repeats, for the intervals (20)")
+    scenes.add_argument(
+        "--classifier", type=Path, metavar="DIR", help="keeps its training (~/.cache/motion-jax)"
+    )
+    scenes.add_argument(
+        "--judge",
+        metavar="URL",
+        help="send 20 pictures of each method to this OpenAI-compatible API, such as "
+        "http://localhost:8000/v1, with $MOTION_JAX_JUDGE_KEY",
+    )
+    scenes.add_argument("--judge-model", metavar="NAME", help="(gpt-4o)")
     parser.add_argument_group("LPN").add_argument(
         "--plots", type=Path, metavar="DIR", help="draw the first model's codes, and fitted phases"
     )
@@ -52,11 +68,46 @@ def run(arguments: Namespace) -> None:
     from motion_jax.training.bundles import model_name
 
     shared.keep_compilations()
-    kind = model_name(arguments.models[0]) if arguments.models else "humos"
+    kind = str(model_name(arguments.models[0])) if arguments.models else "humos"
     for model, options in _OWN_OPTIONS.items():
-        for option in (o for o in options if model != kind and getattr(arguments, o)):
-            raise InputError(f"--{option.replace('_', '-')} is for {model} models. Leave it out.")
-    (_evaluate_lpn if kind == "lpn" else _evaluate_humos)(arguments)
+        for option in (o for o in options if o not in _OWN_OPTIONS.get(kind, options)):
+            if getattr(arguments, option):
+                raise InputError(
+                    f"--{option.replace('_', '-')} is for {model} models. Leave it out."
+                )
+    for option in ("clips", "seeds"):
+        if (count := getattr(arguments, option)) is not None and count < 1:
+            raise InputError(f"--{option} is {count}. Give at least 1.")
+    commands = {"lpn": _evaluate_lpn, "move_in_2d": _evaluate_move_in_2d}
+    commands.get(kind, _evaluate_humos)(arguments)
+
+
+def _evaluate_move_in_2d(arguments: Namespace) -> None:
+    from motion_jax.move_in_2d import cases, evaluation
+    from motion_jax.move_in_2d.judge import Judge
+
+    judge = arguments.judge and Judge(arguments.judge, arguments.judge_model or "gpt-4o")
+    test = cases.load_test(
+        arguments.models, arguments.data, arguments.body, arguments.split, arguments.clips
+    )
+    if arguments.write_pairs:
+        cases.write_pairs(test, arguments.write_pairs)
+        print(f"{arguments.write_pairs}: {len(test.cases)} scenes and their prompts")
+        return
+    results = {f"{path}/": cases.results_in(path, test) for path in arguments.results}
+    folder = arguments.classifier or shared.cache_folder() / "classifiers"
+    report = evaluation.evaluate(test, folder, arguments.seeds or 20, results, judge)
+    if arguments.json:
+        print(json.dumps(report))
+        return
+    print(
+        f"{report['clips']} {report['split']} clips, {report['seen_prompts']} with a prompt from "
+        f"training. Classifier {report['classifier']}; 95% intervals over {report['seeds']} seeds."
+    )
+    shared.print_scores(report["methods"])
+    for name, actions in report["actions"].items():
+        print(f"\n{name}")
+        shared.print_scores(actions)
 
 
 def _evaluate_lpn(arguments: Namespace) -> None:
@@ -83,8 +134,6 @@ def _evaluate_humos(arguments: Namespace) -> None:
     from motion_jax.humos.evaluation import evaluate, load_test
     from motion_jax.humos.pairs import results_in, write_pairs
 
-    if arguments.clips is not None and arguments.clips < 1:
-        raise InputError(f"--clips is {arguments.clips}. Give at least 1.")
     choice = {name: getattr(arguments, name) for name in ("data", "body", "split")}
     choice["protocol"] = arguments.protocol or "strict"
     test = load_test(arguments.models, **choice, at_most=arguments.clips)

@@ -12,6 +12,7 @@ from motion_jax.cli import (
     demo,
     evaluate,
     export,
+    generate,
     prepare,
     retarget,
     score,
@@ -25,6 +26,7 @@ from motion_jax.version import __version__
 _COMMANDS = {
     "demo": demo,
     "retarget": retarget,
+    "generate": generate,
     "walk": walk,
     "add-style": add_style,
     "convert": convert,

@@ -1,26 +1,34 @@
-"""Build a training dataset from folders or archives of motion files."""
+"""Build a training dataset from folders or archives of motion files or videos."""
 
+import dataclasses
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from motion_jax.cli import shared
+
+if TYPE_CHECKING:
+    from motion_jax.data.takes import Prepared
+
+_KINDS = {
+    "bvh": "BVH takes of any skeleton, for HUMOS",
+    "amass": "AMASS .npz takes, for HUMOS",
+    "100style": "BVH takes by style, for LPN",
+    "videos": "videos with their 4D-Humans tracks, for Move-in-2D",
+    "staged": "captioned takes, placed in views of panoramas, for Move-in-2D",
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     kinds = parser.add_subparsers(dest="kind", required=True, metavar="KIND")
-    bvh = kinds.add_parser("bvh", help="BVH takes of any skeleton, for HUMOS", allow_abbrev=False)
-    amass = kinds.add_parser("amass", help="AMASS .npz takes, for HUMOS", allow_abbrev=False)
-    styles = kinds.add_parser("100style", help="BVH takes by style, for LPN", allow_abbrev=False)
-    for kind in (bvh, amass, styles):
+    bvh, amass, styles, videos, staged = parsers = [
+        kinds.add_parser(name, help=text, description=text, allow_abbrev=False)
+        for name, text in _KINDS.items()
+    ]
+    for kind in parsers:
         kind.add_argument("sources", nargs="+", metavar="SOURCE", help="a folder or an archive")
         kind.add_argument("--out", type=Path, required=True, metavar="DIR")
-    styles.add_argument(
-        "--config",
-        default="lpn:small",
-        metavar="NAME_OR_FILE[:PRESET]",
-        help="gives the joints' roles and what a contact is; --config.KEY=VALUE works (lpn:small)",
-    )
-    styles.set_defaults(takes_overrides=True)
+    _add_config(styles, "lpn:small", "the joints' roles and what a contact is")
     for kind in (bvh, amass):
         kind.add_argument(
             "--min-seconds", type=float, default=2.0, metavar="S", help="skip shorter takes (2)"
@@ -33,19 +41,58 @@ def add_arguments(parser: ArgumentParser) -> None:
             metavar="[FOLDER=]N",
             help="replaces the frame rate of all takes, or of one subset; may be repeated",
         )
-        for split in ("val", "test"):
-            kind.add_argument(
-                f"--{split}-subjects",
-                type=lambda names: [name.strip() for name in names.split(",") if name.strip()],
-                metavar="A,B",
-                help="hold out these subjects (default: a tenth of them)",
-            )
+    for kind in (bvh, amass, videos, staged):
+        _add_held_out(kind, "subjects")
         shared.add_body(kind)
     shared.add_gender(bvh, "the body that takes are fitted to (default: neutral)")
     shared.add_fit(bvh)
     amass.add_argument(
         "--humanml3d", type=Path, metavar="DIR", help="use HumanML3D's segments and splits"
     )
+    _add_scene_arguments(videos, staged)
+
+
+def _add_scene_arguments(videos: ArgumentParser, staged: ArgumentParser) -> None:
+    for kind, degrees in (
+        (videos, "the tracker's 2.9, or 60 for a grounded model"),
+        (staged, "60"),
+    ):
+        kind.add_argument(
+            "--captions", type=Path, required=True, metavar="FILE", help="a table of clip, caption"
+        )
+        _add_config(kind, "move_in_2d:small", "the encoders, the frame rate and the window")
+        kind.add_argument("--field-of-view", type=float, metavar="DEG", help=f"({degrees})")
+    videos.add_argument(
+        "--tracks", metavar="DIR", help="the .pkl files (default: among the videos)"
+    )
+    videos.add_argument(
+        "--min-seconds", type=float, metavar="S", help="skip shorter tracks (the config's window)"
+    )
+    videos.add_argument("--variants", type=int, metavar="N", help="pictures for each clip (4)")
+    staged.add_argument("--panoramas", required=True, metavar="DIR", help="level 360° photos")
+    staged.add_argument("--views", type=int, metavar="N", help="pictures for training (1,500)")
+    staged.add_argument("--shots", type=int, metavar="N", help="placed windows for it (20,000)")
+    _add_held_out(staged, "panoramas")
+
+
+def _add_config(parser: ArgumentParser, default: str, gives: str) -> None:
+    parser.add_argument(
+        "--config",
+        default=default,
+        metavar="NAME_OR_FILE[:PRESET]",
+        help=f"gives {gives}; --config.KEY=VALUE works ({default})",
+    )
+    parser.set_defaults(takes_overrides=True)
+
+
+def _add_held_out(parser: ArgumentParser, things: str) -> None:
+    for split in ("val", "test"):
+        parser.add_argument(
+            f"--{split}-{things}",
+            type=lambda names: [name.strip() for name in names.split(",") if name.strip()],
+            metavar="A,B",
+            help=f"hold out these {things} (default: a tenth of them)",
+        )
 
 
 def rate(text: str) -> tuple[str, float]:
@@ -54,7 +101,11 @@ def rate(text: str) -> tuple[str, float]:
 
 
 def run(arguments: Namespace) -> None:
-    (_prepare_styles if arguments.kind == "100style" else _prepare_clips)(arguments)
+    if arguments.kind == "100style":
+        _prepare_styles(arguments)
+    else:
+        is_humos = arguments.kind in ("bvh", "amass")
+        _report((_prepare_clips if is_humos else _prepare_scenes)(arguments))
 
 
 def _prepare_styles(arguments: Namespace) -> None:
@@ -69,7 +120,7 @@ def _prepare_styles(arguments: Namespace) -> None:
     print(skipped.summary() or "Skipped nothing")
 
 
-def _prepare_clips(arguments: Namespace) -> None:
+def _prepare_clips(arguments: Namespace) -> "Prepared":
     from motion_jax.body.loading import load_body
     from motion_jax.humos.dataset import PrepareOptions, prepare_amass, prepare_bvh
 
@@ -81,10 +132,34 @@ def _prepare_clips(arguments: Namespace) -> None:
     )
     common = (arguments.sources, arguments.out, load_body(arguments.body), options)
     if arguments.kind == "bvh":
-        dataset, skipped = prepare_bvh(*common, shared.fit_options(arguments, arguments.gender))
-    else:
-        dataset, skipped = prepare_amass(*common, arguments.humanml3d)
+        return prepare_bvh(*common, shared.fit_options(arguments, arguments.gender))
+    return prepare_amass(*common, arguments.humanml3d)
 
+
+def _prepare_scenes(arguments: Namespace) -> "Prepared":
+    from motion_jax.body.loading import load_body
+    from motion_jax.move_in_2d.staged import StagingOptions, prepare_staged
+    from motion_jax.move_in_2d.videos import VideoOptions, prepare_videos
+    from motion_jax.training.config import load_config
+
+    def given(kind: type) -> Any:
+        values = {field.name: getattr(arguments, field.name) for field in dataclasses.fields(kind)}
+        return kind(**{name: value for name, value in values.items() if value is not None})
+
+    config = load_config(arguments.config, shared.parse_overrides(arguments.overrides))
+    sources, captions, out = arguments.sources, arguments.captions, arguments.out
+    body = load_body(arguments.body or config.get("body"))
+    if arguments.kind == "videos":
+        return prepare_videos(
+            sources, captions, out, config, body, given(VideoOptions), arguments.tracks
+        )
+    return prepare_staged(
+        sources, captions, arguments.panoramas, out, config, body, given(StagingOptions)
+    )
+
+
+def _report(prepared: "Prepared") -> None:
+    dataset, skipped = prepared
     manifest = dataset.manifest
     print(f"Wrote {dataset.path} on the {manifest['body']['name']} body")
     for split, count in manifest["examples"].items():

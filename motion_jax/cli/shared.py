@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace, _ActionsContainer
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from motion_jax.files.errors import InputError
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from motion_jax.body.layer import BodyModel
     from motion_jax.body.motion import Motion
     from motion_jax.formats.fitting import FitOptions
-    from motion_jax.physics.metrics import Scores
+    from motion_jax.formats.rig import Rig
 
 _FINE = ("mse", "bone")  # Two decimals would round these away.
 OUTPUT_FORMATS = ".npz, .bvh, .glb, .html, .mp4, .gif or .png"
@@ -57,14 +57,11 @@ def add_rig(parser: ArgumentParser) -> None:
     )
 
 
-def writer(
-    arguments: Namespace, out: Path, source: Path | None = None
-) -> Callable[["Motion", "BodyModel"], None]:
+def checked_rig(arguments: Namespace, out: Path, source: Path | None = None) -> "Rig | None":
     """Checks `out` and reads the rig before any work is done. `source` is the command's input."""
     from motion_jax.files.text import read_json
-    from motion_jax.formats.bvh import read_bvh
     from motion_jax.formats.rig import read_rig
-    from motion_jax.outputs import check_output, write_motion
+    from motion_jax.outputs import check_output
 
     check_output(out, arguments.rig is not None)
     for original in (source, arguments.rig):
@@ -73,15 +70,36 @@ def writer(
     if arguments.rig is None:
         if arguments.rig_mapping:
             raise InputError("--rig-mapping names the joints of a rig. Give --rig too.")
-        return lambda motion, body: write_motion(motion, out, body)
-    rig = read_rig(arguments.rig, arguments.rig_mapping and read_json(arguments.rig_mapping))
+        return None
+    return read_rig(arguments.rig, arguments.rig_mapping and read_json(arguments.rig_mapping))
+
+
+def writer(
+    arguments: Namespace, out: Path, source: Path | None = None
+) -> Callable[["Motion", "BodyModel"], None]:
+    """The function that writes `out`, once `checked_rig` has passed it."""
+    from motion_jax.formats.bvh import read_bvh
+    from motion_jax.outputs import write_motion
+
+    rig = checked_rig(arguments, out, source)
 
     def write(motion: "Motion", body: "BodyModel") -> None:
-        is_bvh = source and source.suffix.lower() == ".bvh"
+        is_bvh = rig and source and source.suffix.lower() == ".bvh"
         take = read_bvh(source, arguments.source_fps) if source and is_bvh else None
         write_motion(motion, out, body, rig, take)
 
     return write
+
+
+def add_encoders(parser: _ActionsContainer) -> None:
+    for kind in ("text", "scene"):
+        parser.add_argument(
+            f"--{kind}-encoder", metavar="DIR", help="a copy of the model's, to save the download"
+        )
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "motion-jax"
 
 
 def parse_overrides(words: Sequence[str]) -> dict[str, str]:
@@ -100,8 +118,7 @@ def keep_compilations() -> None:
     import jax
 
     if not jax.config.values["jax_compilation_cache_dir"]:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "motion-jax"
-        jax.config.update("jax_compilation_cache_dir", str(cache))
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
@@ -128,7 +145,7 @@ def fit_options(arguments: Namespace, gender: str | None) -> "FitOptions":
     return FitOptions(gender, mapping, arguments.unit, arguments.up)
 
 
-def print_scores(columns: Mapping[str, "Scores"]) -> None:
+def print_scores(columns: Mapping[str, Mapping[str, Any]]) -> None:
     """One row per score, and one column per clip."""
     rows = [["", *columns]]
     for key in next(iter(columns.values())):
@@ -139,7 +156,9 @@ def print_scores(columns: Mapping[str, "Scores"]) -> None:
         print(label.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
 
 
-def _figure(value: float | None, decimals: int) -> str:
+def _figure(value: Any, decimals: int) -> str:
     if value is None:
         return "-"
+    if isinstance(value, Mapping):  # a mean and its interval
+        return " ± ".join(f"{x:.{decimals}f}" for x in value.values() if x is not None)
     return f"{value:,}" if isinstance(value, int) else f"{value:.{decimals}f}"

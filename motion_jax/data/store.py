@@ -18,6 +18,7 @@ from motion_jax.version import __version__
 
 FORMAT_VERSION = 1
 MANIFEST = "motion_jax.json"
+_SHARED = "shared"
 SAMPLE = "sample"  # As a config's `data`, it names the bundled take.
 
 Example = dict[str, Any]
@@ -32,12 +33,17 @@ class Dataset:
 
     def read(self, split: str) -> list[Example]:
         """A whole split, decoded into memory: decoding per batch would starve an accelerator."""
-        if not self.manifest["examples"].get(split):
-            return []
+        return self._read(self.path, split) if self.manifest["examples"].get(split) else []
+
+    def read_shared(self) -> list[Example]:
+        """The rows that examples refer to by number, if the dataset was written with any."""
+        return self._read(self.path / _SHARED, _SHARED)
+
+    def _read(self, folder: Path, split: str) -> list[Example]:
         import tensorflow_datasets as tfds
 
         try:
-            source = tfds.builder_from_directory(self.path).as_data_source(split=split)
+            source = tfds.builder_from_directory(folder).as_data_source(split=split)
             records = list(source)
         except (OSError, RuntimeError, ValueError) as error:
             cause = str(error).splitlines()[0]
@@ -65,7 +71,7 @@ def open_dataset(path: str | Path, kind: str) -> Dataset:
 
 def check_destination(path: Path) -> None:
     """A dataset replaces an earlier dataset, and nothing else."""
-    ours = ("dataset_info.json", "features.json", "*.array_record-*")
+    ours = ("dataset_info.json", "features.json", "*.array_record-*", _SHARED)
     check_replaceable(path, MANIFEST, ours, "a dataset")
 
 
@@ -85,19 +91,26 @@ def write_dataset(
     fields: Fields,
     splits: Mapping[str, Sequence[Example]],
     notes: Mapping[str, Any],
+    shared: tuple[Fields, Sequence[Example]] | None = None,
 ) -> Dataset:
-    """Writes all of it or nothing. `notes` go into the manifest."""
+    """Writes all of it or nothing. `notes` go into the manifest.
+
+    `shared` is a second table, for what many examples have in common.
+    """
     check_destination(path)
+    table = {_SHARED: shared[1]} if shared else {}
     manifest = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
         "motion_jax": __version__,
-        "fingerprint": fingerprint(splits),
+        "fingerprint": fingerprint({**splits, **table}),
         "examples": {split: len(examples) for split, examples in splits.items()},
         **notes,
     }
     with atomic_folder(path) as draft:
         _build(draft.parent / "tfds", kind, fields, splits).rename(draft)
+        if shared:
+            _build(draft.parent / _SHARED, kind, shared[0], table).rename(draft / _SHARED)
         write_json(draft / MANIFEST, manifest)
     return Dataset(path, manifest)
 

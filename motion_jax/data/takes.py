@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -21,6 +22,12 @@ class Take:
     path: Path
     name: str  # the path below the folder or archive that it was found in
     collection: str = ""  # that folder's name, where it is one of several
+
+    @property
+    def subject(self) -> str:
+        """`cmu/02/02_01.bvh` and a loose `02_01.bvh` both give 02."""
+        name = Path(self.name)
+        return name.parent.name or self.collection or re.split(r"[_\s-]", name.stem)[0]
 
 
 class Skipped:
@@ -48,16 +55,17 @@ class Prepared(NamedTuple):
 
 
 @contextlib.contextmanager
-def found_takes(sources: Sequence[str | Path], suffix: str) -> Iterator[list[Take]]:
-    """Yields each file with `suffix` in `sources`, once. Archives stay unpacked for the block."""
+def found_takes(sources: Sequence[str | Path], suffixes: Sequence[str]) -> Iterator[list[Take]]:
+    """Yields each such file in `sources`, once. Archives stay unpacked for the block."""
     with contextlib.ExitStack() as stack:
         takes: dict[Path, Take] = {}
         distinct = dict.fromkeys(Path(source).expanduser().absolute() for source in sources)
         for source in distinct:
             root = stack.enter_context(unpacked(source))
-            paths = find_files(root, [suffix])
+            paths = find_files(root, suffixes)
             if not paths:
-                raise InputError(f"{source} holds no {suffix} file. Check the path and the kind.")
+                kinds = " or ".join(suffixes[:3])
+                raise InputError(f"{source} holds no {kinds} file. Check the path and the kind.")
             collection = _bare_name(source) if len(distinct) > 1 and root.is_dir() else ""
             for path in paths:
                 name = path.relative_to(root).as_posix() if root.is_dir() else path.name

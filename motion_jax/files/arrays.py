@@ -1,9 +1,12 @@
 """Named arrays from `.npz` files and pickles, read so that no file can run code."""
 
+import contextlib
+import io
+import math
 import pickle
 import zipfile
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -39,15 +42,32 @@ def read_npz(path: Path, keys: Collection[str]) -> dict[str, np.ndarray]:
 
 def read_pickle(path: Path, keys: Collection[str]) -> dict[str, np.ndarray]:
     """Those of `keys` in a pickled dict of NumPy, chumpy or sparse arrays, each made dense."""
+    with _unpickling(path), path.open("rb") as stream:
+        content = _ArrayUnpickler(stream, encoding="latin1").load()
+        return {key: _dense(content[key]) for key in keys if key in content}
+
+
+def read_joblib(path: Path) -> Any:
+    """Dicts and lists of NumPy arrays, as `joblib.dump` writes them: plain, zlib or gzip."""
+    with _unpickling(path):
+        data = path.read_bytes()
+        if not data.startswith(pickle.PROTO):
+            data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, MAX_ARRAY_BYTES + 1)
+            check_size(path, len(data), MAX_ARRAY_BYTES)
+        return _JoblibUnpickler(io.BytesIO(data)).load()
+
+
+@contextlib.contextmanager
+def _unpickling(path: Path) -> Iterator[None]:
     check_file(path, MAX_ARRAY_BYTES)
     try:
-        with path.open("rb") as stream:
-            content = _ArrayUnpickler(stream, encoding="latin1").load()
-        return {key: _dense(content[key]) for key in keys if key in content}
+        yield
+    except InputError:
+        raise
     except _ForeignClass as name:
         raise InputError(
             f"{path} names {name}, which is no array type, so nothing in it was run. "
-            "Use the file as downloaded, or save its arrays as .npz."
+            "Use the file as it was first written, or save its arrays as .npz."
         ) from None
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise InputError(f"{path} is no whole pickle of arrays ({error}). Copy it again.") from None
@@ -118,6 +138,17 @@ class _Array(_StandIn):
         return _from_buffer(data, dtype, shape, "F" if fortran else "C")
 
 
+class _JoblibArray(_StandIn):
+    """Says what the bytes are that follow it in the file, outside the pickle's own opcodes."""
+
+    def read(self, stream: io.BytesIO) -> np.ndarray:
+        shape, dtype = self.state["shape"], self.state["dtype"]
+        if self.state.get("numpy_array_alignment_bytes"):
+            stream.read(stream.read(1)[0])
+        data = stream.read(math.prod(map(int, shape)) * dtype.plain().itemsize)
+        return _from_buffer(data, dtype, shape, self.state["order"])
+
+
 def _from_buffer(data: Any, dtype: Any, shape: Any = (), order: Any = "C") -> np.ndarray:
     raw = data.encode("latin1") if isinstance(data, str) else data
     return np.frombuffer(raw, dtype.plain()).reshape(shape, order=order)
@@ -139,6 +170,7 @@ _ALLOWED: dict[str, Callable[..., Any]] = {
     "numpy.core.multiarray._reconstruct": _Array,
     "numpy.core.multiarray.scalar": lambda dtype, data: _from_buffer(data, dtype).item(),
     "numpy.core.numeric._frombuffer": _from_buffer,
+    "joblib.numpy_pickle.NumpyArrayWrapper": _JoblibArray,
     "builtins.set": set,
     "builtins.object": object,
     "builtins.bytes": lambda: b"",  # How protocol 2 spells an empty array's data.
@@ -161,3 +193,26 @@ class _ArrayUnpickler(pickle.Unpickler):
         if spelling not in _ALLOWED:
             raise _ForeignClass(f"{module}.{name}")
         return _ALLOWED[spelling]
+
+
+class _JoblibUnpickler(pickle._Unpickler):
+    """The unpickler that is written in Python, since only it can be stopped after an object."""
+
+    find_class = _ArrayUnpickler.find_class
+    stack: list[Any]
+
+    def __init__(self, stream: io.BytesIO) -> None:
+        super().__init__(stream)
+        self.stream = stream
+
+    def load_build(self) -> None:
+        state, target = self.stack.pop(), self.stack[-1]
+        if not isinstance(target, _StandIn):
+            raise ValueError("it sets the state of something other than an array")
+        target.state = state
+        if isinstance(target, _JoblibArray):
+            self.stack[-1] = target.read(self.stream)
+        elif isinstance(target, _Array):
+            self.stack[-1] = target.dense()
+
+    dispatch: Any = pickle._Unpickler.dispatch | {pickle.BUILD[0]: load_build}

@@ -1,6 +1,7 @@
 """Clips as `.npz`, in the layout of AMASS's SMPL-H release, with `body` and a version added."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +12,18 @@ from motion_jax.files.atomic import atomic_file
 from motion_jax.files.errors import InputError
 from motion_jax.files.limits import check_fps, check_frames
 from motion_jax.files.text import check_format_version
+from motion_jax.geometry.camera import Camera, centred_camera
 
 FORMAT_VERSION = 1
 
 _RATE_KEYS = ("mocap_framerate", "mocap_frame_rate")  # in the SMPL-H and the SMPL-X release
 _KEYS = ("poses", "trans", "betas", "gender", "body", "format_version", *_RATE_KEYS)
+_CAMERA_SHAPES = {
+    "camera_rotation": (3, 3),
+    "camera_position": (3,),
+    "camera_focal": (1,),
+    "camera_size": (2,),
+}
 # Pose width: the body family, and the joint at which its fingers begin.
 _LAYOUTS = {66: ("smplh", None), 72: ("smpl", None), 156: ("smplh", 22), 165: ("smplx", 25)}
 
@@ -110,7 +118,25 @@ def _rate(arrays: dict[str, np.ndarray], path: Path) -> float:
     return float(rate)
 
 
-def write_amass(motion: Motion, path: Path) -> None:
+def read_camera(path: Path) -> Camera | None:
+    """The camera that a generated clip carries, if this one does."""
+    arrays = read_npz(path, _CAMERA_SHAPES)
+    if not arrays:
+        return None
+    for key, shape in _CAMERA_SHAPES.items():
+        if _numbers(arrays, key, path).shape != shape:
+            raise InputError(f"{path}: '{key}' is {arrays[key].shape}. It must be {shape}.")
+    rotation, position, focal, size = (arrays[key].astype(float) for key in _CAMERA_SHAPES)
+    if min(*focal, *size) <= 0:
+        raise InputError(f"{path}: 'camera_focal' and 'camera_size' must be positive.")
+    return centred_camera(rotation, position, focal[0], size)
+
+
+def write_amass(motion: Motion, path: Path, camera: Camera | None = None) -> None:
+    view: dict[str, Any] = {}
+    if camera:
+        values = camera.rotation, camera.position, [camera.focal], (camera.width, camera.height)
+        view = dict(zip(_CAMERA_SHAPES, values, strict=True))
     poses = np.zeros((len(motion), SMPLH_JOINTS, 3))
     poses[:, : motion.poses.shape[1]] = motion.poses
     with atomic_file(path) as draft, draft.open("wb") as stream:
@@ -123,4 +149,5 @@ def write_amass(motion: Motion, path: Path) -> None:
             mocap_framerate=float(motion.fps),
             body=motion.body,
             format_version=FORMAT_VERSION,
+            **view,
         )

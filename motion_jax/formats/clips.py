@@ -14,6 +14,7 @@ from motion_jax.files.limits import check_fps
 from motion_jax.formats.amass import read_amass
 from motion_jax.formats.bvh import read_bvh
 from motion_jax.formats.fitting import FitOptions, fit_animation
+from motion_jax.formats.tracks import read_tracked_motion
 from motion_jax.physics.contact import grounded
 
 _LICENSED = ("smpl", "smplh", "smplx")
@@ -25,7 +26,7 @@ def read_motion(
     options: FitOptions | None = None,
     source_fps: float | None = None,
 ) -> Motion:
-    """A `.bvh` or an AMASS-style `.npz` file on `model`, which defaults to `load_body()`.
+    """A `.bvh`, an AMASS-style `.npz` or a 4D-Humans `.pkl` on `model`, by default `load_body()`.
 
     `options` steer the fit of a BVH skeleton. `source_fps` replaces a missing or wrong frame rate.
     """
@@ -34,8 +35,10 @@ def read_motion(
         check_fps(source_fps, "--source-fps")
     if path.suffix.lower() == ".npz":
         return _on_body(read_amass(path, source_fps), model, path)
+    if path.suffix.lower() == ".pkl":
+        return read_tracked_motion(path, model, source_fps)
     if path.suffix.lower() != ".bvh":
-        raise InputError(f"{path} is neither .bvh nor .npz. Export the motion as one of those.")
+        raise InputError(f"{path} is no .bvh, .npz or .pkl. Export the motion as one of those.")
     animation = read_bvh(path, source_fps)
     try:
         return fit_animation(animation, model, options)

@@ -8,7 +8,7 @@ import dataclasses
 
 import numpy as np
 
-from motion_jax.geometry.arrays import unit
+from motion_jax.geometry.arrays import Array, unit
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -48,11 +48,21 @@ class Camera:
         (left, top), (width, height) = low.astype(int).tolist(), (high - low).astype(int).tolist()
         return self.cropped(left, top, width, height)
 
+    def resized(self, width: int, height: int) -> "Camera":
+        """The same view on a picture of nearly the same shape."""
+        scale = np.array([width / max(self.width, 1), height / max(self.height, 1)])
+        focal, centre = self.focal * scale[np.argmax([width, height])], self.centre * scale
+        return Camera(self.rotation, self.position, focal, centre, width, height)
+
     def enlarged(self, factor: int) -> "Camera":
         """The same view with each pixel cut into `factor` × `factor`."""
-        focal, centre = factor * self.focal, factor * self.centre
-        width, height = factor * self.width, factor * self.height
-        return Camera(self.rotation, self.position, focal, centre, width, height)
+        return self.resized(factor * self.width, factor * self.height)
+
+
+def centred_camera(rotation: np.ndarray, position: np.ndarray, focal: float, size: Array) -> Camera:
+    """The camera of a picture of `size` (2,), whose middle lies straight ahead."""
+    width, height = np.round(size).astype(int).tolist()
+    return Camera(rotation, position, focal, np.asarray(size) / 2, width, height)
 
 
 def looking_at(

@@ -1,7 +1,6 @@
 """Builds HUMOS datasets from BVH or AMASS takes."""
 
 import dataclasses
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -47,9 +46,9 @@ def prepare_bvh(
     to the first underscore.
     """
     builder = _Builder(Path(out), body or load_body(), options or PrepareOptions(), fit)
-    with found_takes(sources, ".bvh") as takes:
+    with found_takes(sources, [".bvh"]) as takes:
         builder.check_rates(takes)
-        return builder.write(builder.by_subject(takes, _bvh_subject))
+        return builder.write(builder.by_subject(takes, lambda take: take.subject))
 
 
 def prepare_amass(
@@ -64,17 +63,11 @@ def prepare_amass(
     if humanml3d_folder and (builder.options.val_subjects or builder.options.test_subjects):
         raise InputError("HumanML3D has its own splits, so subjects cannot be held out as well.")
     segments = humanml3d.read_segments(Path(humanml3d_folder)) if humanml3d_folder else None
-    with found_takes(sources, ".npz") as takes:
+    with found_takes(sources, [".npz"]) as takes:
         builder.check_rates(takes)
         if segments is None:
             return builder.write(builder.by_subject(takes, _amass_subject))
         return builder.write(builder.by_segment(takes, segments))
-
-
-def _bvh_subject(take: Take) -> str:
-    """`cmu/02/02_01.bvh` and a loose `02_01.bvh` both give 02."""
-    name = Path(take.name)
-    return name.parent.name or take.collection or re.split(r"[_\s-]", name.stem)[0]
 
 
 def _amass_subject(take: Take) -> str:

@@ -29,7 +29,7 @@ def prepare_100style(
     out, skipped = Path(out), Skipped()
     check_data_config(config)
     store.check_destination(out)
-    with found_takes(sources, ".bvh") as found:
+    with found_takes(sources, [".bvh"]) as found:
         tables = find_tables(found)
         first = next(read_each(found, lambda take: read_bvh(take.path), Skipped(), False), None)
         if first is None:

@@ -60,7 +60,7 @@ def add_style(
     _check_nothing_is_lost(out, [*base.styles, name])
     config = bundle.manifest["config"] | {"steps": steps, "init_from": ""}
     check_config(config)
-    with found_takes(clips, ".bvh") as found:
+    with found_takes(clips, [".bvh"]) as found:
         tables = find_tables(found)
         examples = [
             _read(take, tables, base.character, config["contact"], symmetric, fit, source_fps)

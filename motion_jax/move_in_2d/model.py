@@ -44,37 +44,54 @@ def _plain_norm(x: Array) -> Array:
     return nn.standardize(x, epsilon=1e-6)
 
 
+class Neighbours(nn.Module):
+    """Adds the motion tokens before and after each one. Attention takes long to learn that."""
+
+    @nn.compact
+    def __call__(self, x: Array, is_motion: Array) -> Array:
+        before, after = self.param("weights", nn.initializers.normal(0.5), (2, x.shape[-1]))
+        padded = jnp.pad(jnp.where(is_motion[..., None], x, 0), ((0, 0), (1, 1), (0, 0)))
+        return x + before * padded[:, :-2] + after * padded[:, 2:]
+
+
 class Block(nn.Module):
     heads: int
     hidden: int
 
     @nn.compact
-    def __call__(self, x: Array, valid: Array, time: Array | None, scene: Array | None) -> Array:
+    def __call__(
+        self, x: Array, valid: Array, time: Array | None, scene: Array | None, mixed: Array | None
+    ) -> Array:
         normed, gate = Norm()(x, time)
         x += gate * Attention(self.heads)(normed, normed, valid)
         if scene is not None:
             x += Attention(self.heads, output_init=_ZEROS, name="cross")(_plain_norm(x), scene)
         normed, gate = Norm()(x, time)
+        if mixed is not None:
+            normed = Neighbours()(normed, mixed)
         wide = nn.gelu(nn.Dense(self.hidden, kernel_init=XAVIER)(normed))
         return x + gate * nn.Dense(x.shape[-1], kernel_init=XAVIER)(wide)
 
 
 class Denoiser(nn.Module):
-    """The defaults are the paper's main model, and the last three fields give its other designs."""
+    """The defaults are the paper's main model. `timestep`, `text` and `scene` give its others."""
 
     width: int = 512
     layers: int = 8
     heads: int = 4
     hidden: int = 2048
     timestep: str = "adaln"  # or "in_context"
-    text: str = "in_context"  # or "none"
+    text: str = "in_context"  # or "none", or "adaln", which adds it to the timestep
     scene: str = "in_context"  # or "cross_attention" or "none"
+    frames_per_token: int = 1
+    mixes_neighbours: bool = False
 
     @nn.compact
     def __call__(self, noisy: Array, steps: Array, valid: Array, conditions: Conditions) -> Array:
         """The clean clip, from `noisy` (B, T, D) at `steps` (B,). Frames that are not `valid`
         (B, T) are padding, which changes no other frame."""
-        (batch, frames), small = valid.shape, nn.initializers.normal(0.02)
+        batch, count = noisy.shape[0], noisy.shape[1] // self.frames_per_token
+        small = nn.initializers.normal(0.02)
 
         def embed(name: str, features: Array) -> Array:
             return nn.Dense(self.width, kernel_init=XAVIER, name=name)(features)
@@ -82,9 +99,11 @@ class Denoiser(nn.Module):
         time = nn.Dense(self.width, kernel_init=small)(sinusoids(steps, _TIME_FEATURES))
         time = nn.Dense(self.width, kernel_init=small)(nn.silu(time))
         tokens, memory = [], None
+        if self.text == "adaln":
+            time += nn.Dense(self.width, kernel_init=small, name="text")(conditions.text)
         if self.timestep == "in_context":
             tokens, time = [time[:, None]], None
-        if self.text != "none":
+        if self.text == "in_context":
             tokens.append(embed("text", conditions.text)[:, None])
         if self.scene != "none":
             places = np.moveaxis(np.indices(conditions.scene.shape[1:3]), 0, -1)
@@ -94,9 +113,14 @@ class Denoiser(nn.Module):
                 tokens.append(scene)
             else:
                 memory = scene
-        x = jnp.hstack([*tokens, embed("motion", noisy) + sinusoids(np.arange(frames), self.width)])
-        valid = jnp.pad(valid, ((0, 0), (x.shape[1] - frames, 0)), constant_values=True)
+        motion = jnp.where(valid[..., None], noisy, 0).reshape(batch, count, -1)
+        x = jnp.hstack([*tokens, embed("motion", motion) + sinusoids(np.arange(count), self.width)])
+
+        valid, in_front = valid.reshape(batch, count, -1).any(-1), ((0, 0), (x.shape[1] - count, 0))
+        mixed = jnp.pad(valid, in_front) if self.mixes_neighbours else None
+        valid = jnp.pad(valid, in_front, constant_values=True)
         for _ in range(self.layers):
-            x = Block(self.heads, self.hidden)(x, valid, time, memory)
-        normed, _ = Norm(is_gated=False)(x[:, -frames:], time)
-        return nn.Dense(noisy.shape[-1], kernel_init=_ZEROS, name="head")(normed)
+            x = Block(self.heads, self.hidden)(x, valid, time, memory, mixed)
+        normed, _ = Norm(is_gated=False)(x[:, -count:], time)
+        head = nn.Dense(motion.shape[-1], kernel_init=_ZEROS, name="head")
+        return head(normed).reshape(noisy.shape)

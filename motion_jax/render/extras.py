@@ -12,8 +12,10 @@ _EXTRAS = {
     "matplotlib": "analysis",
     "huggingface_hub": "encoders",
     "tokenizers": "encoders",
+    "pillow_heif": "heic",
+    "cv2": "video",
 }
-_PYPI_NAMES = {"sklearn": "scikit-learn"}
+_PYPI_NAMES = {"sklearn": "scikit-learn", "cv2": "opencv-python-headless"}
 NEEDED_FOR = {".mp4": "av", ".html": "viser"}
 
 

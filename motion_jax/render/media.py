@@ -1,14 +1,17 @@
 """Clips to picture and video files, with no display, GPU or system package."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from PIL import Image
 from tqdm import tqdm
 
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
 from motion_jax.files.atomic import atomic_file
 from motion_jax.files.errors import InputError
+from motion_jax.geometry.camera import Camera
+from motion_jax.render import overlay
 from motion_jax.render.encoders import encode_gif, encode_mp4
 from motion_jax.render.extras import require
 from motion_jax.render.figure import draw_figure
@@ -27,14 +30,34 @@ def write_picture(clips: Mapping[str, Motion], model: BodyModel, path: str | Pat
 
 def write_video(clips: Mapping[str, Motion], model: BodyModel, path: str | Path) -> None:
     """Writes `.mp4` or `.gif`, with the titled clips side by side, at one scale and true speed."""
-    path = Path(path)
+    _, fps, height = _video_format(Path(path))
+    actors = in_step(cast(clips, model), fps)
+    _encode(draw_frames(actors, model, height), len(actors[0].motion), Path(path))
+
+
+def write_over_photo(
+    motion: Motion, model: BodyModel, camera: Camera, photo: Image.Image, path: Path
+) -> None:
+    """Writes `.png`, `.mp4` or `.gif` of the body as the `photo`'s `camera` sees it."""
+    if path.suffix.lower() == ".png":
+        with atomic_file(path) as draft:
+            overlay.draw_trail(motion, model, camera, photo).save(draft, format="PNG")
+        return
+    _, fps, height = _video_format(path)
+    motion, photo = motion.resampled(fps), overlay.fitted(photo, 16 * height // 9)
+    _encode(overlay.draw_frames(motion, model, camera, photo), len(motion), path)
+
+
+def _video_format(path: Path) -> tuple[Callable[..., None], int, int]:
     suffix = path.suffix.lower()
     if suffix not in _VIDEO_FORMATS:
         raise InputError(f"{path}: a video's name must end in {' or '.join(_VIDEO_FORMATS)}.")
     if suffix == ".mp4":
         require("av", path)
-    encode, fps, height = _VIDEO_FORMATS[suffix]
-    actors = in_step(cast(clips, model), fps)
-    frames, count = draw_frames(actors, model, height), len(actors[0].motion)
+    return _VIDEO_FORMATS[suffix]
+
+
+def _encode(frames: Iterable[Image.Image], count: int, path: Path) -> None:
+    encode, fps, _ = _video_format(path)
     with atomic_file(path) as draft:
         encode(tqdm(frames, path.name, count, leave=False, unit="frame", disable=None), fps, draft)

@@ -40,12 +40,14 @@ def draw(
     for vertices in meshes:
         window = camera.around(vertices, margin=1)
         left, top = np.round(camera.centre - window.centre).astype(int).tolist()
-        layer = _body(vertices, faces, colour, window.enlarged(samples)).reduce(samples)
+        layer = draw_body(vertices, faces, colour, window.enlarged(samples)).reduce(samples)
         picture.paste(layer, (left, top), layer)
     return picture
 
 
-def _body(vertices: np.ndarray, faces: np.ndarray, colour: Colour, camera: Camera) -> Image.Image:
+def draw_body(
+    vertices: np.ndarray, faces: np.ndarray, colour: Colour, camera: Camera
+) -> Image.Image:
     """The body alone, in RGBA."""
     normals = vertex_normals(vertices, faces)
     exposures = [exposure(vertices, normals, faces, light) for light in (KEY_LIGHT, _SKY)]
@@ -99,14 +101,18 @@ def _floor(
     for vertices in meshes:
         reach = np.ptp(vertices, axis=0).max() + max(vertices[:, 2].min(), 0) + 0.5
         near = np.abs(x - vertices[:, 0].mean()) < reach
-        spots = points[near]
-        cast = floor_shadow(vertices, faces, KEY_LIGHT, spots, spread=0.035, reach=3.0)
-        contact = floor_shadow(vertices, faces, _SKY, spots, spread=0.3, reach=0.6)
-        light[near] *= (1 - 0.27 * cast) * (1 - 0.3 * contact)
+        light[near] *= floor_light(vertices, faces, points[near])
 
     pixels = np.full((camera.height, camera.width, 3), 255, np.uint8)
     pixels[rows] = colours * (1 - (1 - light[..., None]) * _SHADOW_TINT) + 0.5
     return Image.fromarray(pixels)
+
+
+def floor_light(vertices: np.ndarray, faces: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(N,): the share of the light that the body leaves to `points` (N, 2) of the floor."""
+    cast = floor_shadow(vertices, faces, KEY_LIGHT, points, spread=0.035, reach=3.0)
+    contact = floor_shadow(vertices, faces, _SKY, points, spread=0.3, reach=0.6)
+    return (1 - 0.27 * cast) * (1 - 0.3 * contact)
 
 
 def _stripes(edges: np.ndarray) -> np.ndarray:

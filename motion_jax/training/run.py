@@ -21,6 +21,7 @@ CONFIG, RECORD = "config.json", "run.json"
 
 # Keys that may change on resuming. Data and body may move: their content is checked instead.
 _FREE_KEYS = {"steps", "log_every", "checkpoint_every", "data", "body", "network.remat"}
+_FREE_SECTIONS = ("sampling.", "classifier.")  # Training never reads them.
 
 
 def read_run(workdir: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -53,7 +54,7 @@ def check_config(workdir: Path, config: Mapping[str, Any]) -> None:
     changes = [
         f"{key} is {value!r} there and {now.get(key)!r} here"
         for key, value in before.items()
-        if key not in _FREE_KEYS and now.get(key) != value
+        if key not in _FREE_KEYS and not key.startswith(_FREE_SECTIONS) and now.get(key) != value
     ]
     changes += [
         f"the function {key} is new"

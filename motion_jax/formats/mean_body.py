@@ -1,0 +1,33 @@
+"""Clips on the mean neutral body, for sources and models that know no shape."""
+
+import numpy as np
+
+from motion_jax.body import layer
+from motion_jax.body.joints import JOINT, NUM_JOINTS
+from motion_jax.body.layer import BodyModel
+from motion_jax.body.motion import Motion
+from motion_jax.body.size import FITTED_BETAS
+from motion_jax.geometry.arrays import length
+from motion_jax.physics.contact import grounded
+
+_LEG = [JOINT["left_hip"], JOINT["left_knee"], JOINT["left_ankle"]]
+
+
+def mean_joints(model: BodyModel) -> np.ndarray:
+    """(22, 3), at rest."""
+    return np.asarray(layer.rest_joints(model, np.zeros(1, np.float32), "neutral"))
+
+
+def mean_motion(poses: np.ndarray, pelvis: np.ndarray, fps: float, model: BodyModel) -> Motion:
+    """From local `poses` (T, 22 or more, 3) and the positions (T, 3) of the pelvis."""
+    betas = np.zeros(min(FITTED_BETAS, model.num_betas))
+    translation = pelvis - mean_joints(model)[0]
+    return Motion(poses[:, :NUM_JOINTS], translation, fps, betas, "neutral", model.name)
+
+
+def on_mean_body(motion: Motion, model: BodyModel) -> Motion:
+    """The same rotations, on a path scaled by the length of the legs, so that feet do not slide."""
+    own, mean = motion.shaped(model).joints, mean_joints(model)
+    old, new = (length(np.diff(joints[_LEG], axis=0)).sum() for joints in (own, mean))
+    pelvis = (motion.translation + own[0]) * new / old
+    return grounded(mean_motion(motion.poses, pelvis, motion.fps, model), model)

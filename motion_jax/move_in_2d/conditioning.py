@@ -1,0 +1,57 @@
+"""Prompts and scenes as the denoiser's conditions, through the encoders that a config names."""
+
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from motion_jax.geometry.arrays import Array, unit
+from motion_jax.move_in_2d import pretrained
+from motion_jax.move_in_2d.encoders import PATCH
+from motion_jax.move_in_2d.pictures import HEIGHT, WIDTH
+
+PLAIN = "plain"  # As an encoder's name: one with no weights, for trying things out.
+GRID = (HEIGHT // PATCH, WIDTH // PATCH)
+_PLAIN_WIDTH = 32
+
+
+class Encoders:
+    """`names` has the keys of a config's `encoders`."""
+
+    def __init__(self, names: Mapping[str, Any]) -> None:
+        self.names = dict(names)
+        self._text: Callable[[Sequence[str]], Array] = _hashed_words
+        self._scene: Callable[[np.ndarray], Array] = _patch_colours
+        if names["text"] != PLAIN:
+            self._text = pretrained.load_text_encoder(names["text"])
+        if names["scene"] != PLAIN:
+            self._scene = pretrained.load_scene_encoder(names["scene"])
+
+    def text(self, prompts: Sequence[str]) -> np.ndarray:
+        """(B, width)."""
+        return np.asarray(self._text(prompts))
+
+    def scene(self, canvases: Sequence[Image.Image]) -> np.ndarray:
+        """(B, rows, columns, width)."""
+        patches = np.asarray(self._scene(np.array(canvases)))
+        return _pooled(patches, self.names["rows"], self.names["columns"])
+
+
+def _pooled(grids: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    count, height, width, channels = grids.shape
+    cells = grids.reshape(count, rows, height // rows, columns, width // columns, channels)
+    return cells.mean((2, 4), np.float32)
+
+
+def _patch_colours(images: np.ndarray) -> np.ndarray:
+    return _pooled(images, *GRID) / 255
+
+
+def _hashed_words(prompts: Sequence[str]) -> np.ndarray:
+    def vector(word: str) -> np.ndarray:
+        generator = np.random.default_rng(zlib.crc32(word.encode()))
+        return generator.standard_normal(_PLAIN_WIDTH, np.float32)
+
+    return unit(np.stack([sum(map(vector, prompt.lower().split())) for prompt in prompts]))

@@ -1,0 +1,124 @@
+"""From a sentence and a photo to a clip, and the camera that shows it there."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from PIL import Image
+
+from motion_jax.body.layer import BodyModel
+from motion_jax.body.loading import load_body
+from motion_jax.body.motion import Motion
+from motion_jax.files.errors import InputError, warn
+from motion_jax.formats.levelling import Levelled, Seen, levelled, turned_root
+from motion_jax.formats.mean_body import mean_joints
+from motion_jax.geometry.camera import Camera, centred_camera
+from motion_jax.move_in_2d import framing, pictures
+from motion_jax.move_in_2d.inference import SHIPPED, MoveIn2d, load_move_in_2d
+from motion_jax.physics import refinement
+
+SECONDS = (0.5, 120.0)
+MAX_PROMPT = 10_000  # characters
+_FAMILIAR = 0.55  # as `MoveIn2d.familiarity` measures it
+_NARROWEST = 15.0  # degrees. Under a longer lens, a depth is a code for the size and no distance.
+
+
+class Generated(NamedTuple):
+    motion: Motion  # on the mean neutral body: level, on the floor, and starting over the origin
+    camera: Camera  # of the photo, in that world
+    photo: Image.Image  # upright, in RGB
+    body: BodyModel
+
+
+def generate(
+    text: str,
+    scene: str | Path | Image.Image,
+    *,
+    seconds: float | None = None,
+    seed: int = 0,
+    at: tuple[float, float] | None = None,
+    refine: bool = False,
+    model: MoveIn2d | str | Path = SHIPPED,
+    body: BodyModel | None = None,
+) -> Generated:
+    """A person who does what `text` says, in the photo `scene`.
+
+    `seconds` defaults to the model's window. `at` is the pixel (column, row) of the ground on which
+    the person starts. `refine` plants the feet through the physics.
+    """
+    _check(text, seconds, seed)
+    photo = (
+        pictures.as_rgb(scene)
+        if isinstance(scene, Image.Image)
+        else pictures.read_photo(Path(scene))
+    )
+    if at is not None and not (0 <= at[0] <= photo.width and 0 <= at[1] <= photo.height):
+        raise InputError(
+            f"{at[0]:g},{at[1]:g} is outside the photo, which is {photo.width} × {photo.height}."
+        )
+    model, body = (
+        model if isinstance(model, MoveIn2d) else load_move_in_2d(model),
+        body or load_body(),
+    )
+    frames = (
+        model.config["frames"] if seconds is None else max(round(seconds * model.config["fps"]), 2)
+    )
+    conditions = _encode(text, photo, model)
+    (features,) = model.sample(jax.random.key(seed), *conditions, np.array([frames]))
+    motion, camera = _in_photo(model.decode(features, body), photo, model, body)
+    if refine:
+        motion = refinement.refine(motion, body)
+    joints = motion.joints(body)
+    if at is not None:
+        camera = framing.started_at(joints, camera, np.array(at))
+    elif model.config["representation"] == "grounded":  # Only then is the floor known well enough.
+        camera = framing.kept_inside(joints, camera)
+    if (share := framing.share_inside(joints, camera)) < 0.9:
+        warn(f"Only {share:.0%} of the motion is inside the photo.")
+    return Generated(motion, camera, photo, body)
+
+
+def _check(text: str, seconds: float | None, seed: int) -> None:
+    if not any(map(str.isalnum, text)):
+        raise InputError("The prompt is empty. Say what the person does, such as 'a person walks'.")
+    if len(text) > MAX_PROMPT:
+        raise InputError(f"The prompt is longer than {MAX_PROMPT:,} characters. Give one sentence.")
+    if seconds is not None and not SECONDS[0] <= seconds <= SECONDS[1]:
+        raise InputError(
+            f"{seconds:g} seconds were asked for. Give {SECONDS[0]} to {SECONDS[1]:g}."
+        )
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed is {seed}. Give a whole number from 0 to {2**32 - 1:,}.")
+
+
+def _encode(text: str, photo: Image.Image, model: MoveIn2d) -> tuple[np.ndarray, np.ndarray]:
+    # A model that has seen only soft views, cut from small panoramas, is shown a soft one.
+    canvas, detail = pictures.on_canvas(photo).canvas, model.manifest["encoders"]["detail"]
+    soft = canvas.resize(
+        (detail, round(detail * canvas.height / canvas.width)), Image.Resampling.BOX
+    )
+    words = model.encoders.text([text.encode(errors="replace").decode()])
+    scene = model.encoders.scene([soft.resize(canvas.size, Image.Resampling.BILINEAR)])
+    model.check_widths(words, scene)
+    if model.config["network"]["text"] != "none" and model.familiarity(words[0]) < _FAMILIAR:
+        warn(
+            "The prompt is far from every caption that the model learned, so expect another action."
+        )
+    return words, scene
+
+
+def _in_photo(
+    clip: Levelled, photo: Image.Image, model: MoveIn2d, body: BodyModel
+) -> tuple[Motion, Camera]:
+    degrees = model.manifest["encoders"]["field_of_view"]
+    focal = pictures.focal_length(degrees) / pictures.canvas_scale(*photo.size)
+    if degrees < _NARROWEST:
+        motion, rotation, position = clip
+        pelvis = (motion.translation + mean_joints(body)[0] - position) @ rotation.T
+        seen, usual = (
+            Seen(turned_root(motion.poses, rotation), pelvis, motion.fps),
+            np.hypot(*photo.size),
+        )
+        clip, focal = levelled(seen.refocused(usual / focal), body), usual
+    return clip.motion, centred_camera(clip.rotation, clip.position, focal, np.array(photo.size))

@@ -1,0 +1,207 @@
+"""A trained denoiser, and its guided sampler as one compiled function."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax.core import FrozenDict
+from scipy import ndimage
+
+from motion_jax.body.layer import BodyModel
+from motion_jax.files.errors import InputError
+from motion_jax.formats.levelling import Levelled
+from motion_jax.geometry.arrays import Array, unit
+from motion_jax.move_in_2d import diffusion, settings
+from motion_jax.move_in_2d.conditioning import Encoders
+from motion_jax.move_in_2d.loss import standard_conditions
+from motion_jax.move_in_2d.model import Conditions, Denoiser
+from motion_jax.move_in_2d.settings import CHANNELS
+from motion_jax.move_in_2d.statistics import restored, standardised
+from motion_jax.training.bundles import Bundle, load_trained
+from motion_jax.training.settings import is_size
+from motion_jax.training.stablehlo import Program
+from motion_jax.training.task import Variables, first_mismatch
+
+SHIPPED = "move_in_2d:small"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class MoveIn2d:
+    """From `load_move_in_2d`. The encoders load on first use."""
+
+    config: dict[str, Any]
+    manifest: dict[str, Any]
+    variables: Variables
+    encoder_names: dict[str, Any]
+
+    @functools.cached_property
+    def encoders(self) -> Encoders:
+        return Encoders(self.encoder_names)
+
+    def with_sampling(self, **changes: Any) -> "MoveIn2d":
+        """With other values for keys of the config's `sampling`. None changes nothing."""
+        sampling = self.config["sampling"] | {k: v for k, v in changes.items() if v is not None}
+        changed = dataclasses.replace(
+            self, config=settings.checked(self.config | {"sampling": sampling})
+        )
+        if "encoders" in vars(self):
+            vars(changed)["encoders"] = self.encoders
+        return changed
+
+    def familiarity(self, text: np.ndarray) -> float:
+        """The cosine from a prompt's features to the nearest training caption's."""
+        captions = np.asarray(self.variables["captions"]["text"])
+        usual = captions.mean(0)  # What all captions share, such as "a person", says nothing.
+        return float((unit(captions - usual) @ unit(text - usual)).max())
+
+    def check_widths(self, text: Array, scene: Array) -> None:
+        for kind, features in (("text", text), ("scene", scene)):
+            if features.shape[-1] != (width := self.manifest["encoders"][f"{kind}_width"]):
+                raise InputError(
+                    f"The {kind} encoder gives {features.shape[-1]} numbers, and the model was "
+                    f"trained on {width}. Give {self.config['encoders'][kind]}."
+                )
+
+    def sample(self, key: Array, text: Array, scene: Array, frames: np.ndarray) -> list[np.ndarray]:
+        """Features (frames, 147) for each row of the encoders' outputs and of `frames` (B,).
+
+        Past its window, the model goes on from the last frames that it made.
+        """
+        window, run = self.config["frames"], _program(self.config)
+        overlap = max(min(window // 4, 24), 1)
+        made = np.zeros((len(text), max(frames) + window, CHANNELS), np.float32)
+        for start in range(0, max(max(frames) - overlap, 1), window - overlap):
+            valid = start + np.arange(window) < frames[:, None]
+            is_known = np.arange(window) < (overlap if start else 0)
+            part, own = made[:, start : start + window], jax.random.fold_in(key, start)
+            part[:] = run(self.variables, own, text, scene, valid, part, is_known)
+        return [clip[:count] for clip, count in zip(made, frames, strict=True)]
+
+    def decode(self, features: np.ndarray, body: BodyModel) -> Levelled:
+        if deviation := self.config["sampling"]["smoothing"]:
+            # Mirrored about their ends' values, so that limbs do not slow down there.
+            margin = min(int(4 * deviation) + 1, len(features) - 1)
+            padded = np.pad(features, ((margin, margin), (0, 0)), "reflect", reflect_type="odd")
+            features = ndimage.gaussian_filter1d(padded, deviation, 0)[margin:][: len(features)]
+        representation = settings.REPRESENTATIONS[self.config["representation"]]
+        return representation.decode(features, body, self.config["fps"])
+
+
+def _program(config: Mapping[str, Any]) -> Any:
+    sampling: Any = FrozenDict(
+        config["sampling"] | {"smoothing": 0, "levels": config["diffusion_steps"]}
+    )
+    return functools.partial(_sample_window, settings.make_network(config), sampling)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _sample_window(
+    network: Denoiser,
+    sampling: Mapping[str, Any],
+    variables: Variables,
+    key: Array,
+    text: Array,
+    scene: Array,
+    valid: Array,
+    known: Array,
+    is_known: Array,
+) -> Array:
+    """(B, T, 147). The frames that `is_known` (T,) marks come out as they are in `known`."""
+    statistics = variables["statistics"]
+    given = standard_conditions(text, scene, statistics)
+    dropped = Conditions(0 * given.text, (not sampling["guides_scene"]) * given.scene)
+    both = jax.tree.map(lambda *rows: jnp.concatenate(rows), dropped, given)
+    known = standardised(known, statistics, "motion")
+
+    def predict(noisy: Array, step: Array) -> Array:
+        twice = jnp.vstack([noisy, noisy])
+        inputs = twice, jnp.full(twice.shape[:1], step), jnp.vstack([valid, valid])
+        clean: Array = network.apply({"params": variables["params"]}, *inputs, both)
+        without, conditioned = jnp.split(clean, 2)
+        guided = diffusion.guided(without, conditioned, sampling["guidance"])
+        return jnp.where(is_known[:, None], known, guided)
+
+    levels = diffusion.signal_levels(sampling["levels"])
+    made = diffusion.sample(predict, key, known.shape, levels, sampling["steps"], sampling["eta"])
+    return restored(made, statistics)
+
+
+def load_move_in_2d(
+    source: str | Path = SHIPPED,
+    text_encoder: str | Path | None = None,
+    scene_encoder: str | Path | None = None,
+) -> MoveIn2d:
+    """A bundle, a run, or the shipped model. A folder given for an encoder saves its download."""
+    model = _from_bundle(load_trained(source), source)
+    folders = {"text": text_encoder, "scene": scene_encoder}
+    names = model.encoder_names | {kind: str(path) for kind, path in folders.items() if path}
+    return dataclasses.replace(model, encoder_names=names)
+
+
+def _from_bundle(bundle: Bundle, source: object) -> MoveIn2d:
+    manifest = bundle.manifest
+    if manifest["model"] != "move_in_2d":
+        raise InputError(f"{source} is a {manifest['model']} model. Give a move_in_2d one.")
+    try:
+        config, encoders = settings.checked(manifest["config"]), manifest["encoders"]
+        is_sound = all(is_size(encoders[key]) for key in ("text_width", "scene_width", "detail"))
+        if not (is_sound and 0 < encoders["field_of_view"] < 180):
+            raise InputError("Its encoders are out of range.")
+        encoders = encoders | config["encoders"]
+        init = functools.partial(settings.initial_variables, config, encoders)
+        wanted = jax.eval_shape(init, jax.random.key(0))
+        widths = {"motion": CHANNELS} | {k: encoders[f"{k}_width"] for k in ("text", "scene")}
+        wanted["statistics"] = {f"{kind}_mean": np.empty(size) for kind, size in widths.items()}
+        wanted["statistics"] |= {
+            f"{k}_std": np.empty(CHANNELS if k == "motion" else 1) for k in widths
+        }
+        wanted["captions"] = {
+            "text": np.empty((len(bundle.variables["captions"]["text"]), widths["text"]))
+        }
+        if fault := first_mismatch(bundle.variables, wanted):
+            raise InputError(f"Its weights do not fit its config: {fault}.")
+    except (InputError, KeyError, TypeError) as error:
+        cause = error if isinstance(error, InputError) else f"It has no usable {error}."
+        raise InputError(f"{source} is damaged. {cause} Export the run again.") from None
+    variables = jax.tree.map(lambda array: jnp.asarray(array, np.float32), bundle.variables)
+    return MoveIn2d(config, manifest, variables, config["encoders"])
+
+
+def completed(bundle: Bundle) -> Bundle:
+    """Halves the size of the weights, if the config says so."""
+    if not _from_bundle(bundle, "The model").config["export_float16"]:
+        return bundle
+    params = jax.tree.map(np.float16, bundle.variables["params"])
+    return dataclasses.replace(bundle, variables=bundle.variables | {"params": params})
+
+
+def make_program(bundle: Bundle, body: object) -> Program:
+    """The whole sampler for one window. docs/bundles.md has the batch."""
+    model = _from_bundle(bundle, "The model to export")
+    encoders, frames, run = (
+        model.manifest["encoders"],
+        model.config["frames"],
+        _program(model.config),
+    )
+
+    def sample(batch: dict[str, Array]) -> dict[str, Array]:
+        key, known = (
+            jax.random.fold_in(jax.random.key(batch["seed"][0]), 0),
+            jnp.zeros((*batch["valid"].shape, CHANNELS)),
+        )
+        inputs = batch["text"], batch["scene"], batch["valid"], known, np.zeros(frames, bool)
+        return {"motion": run(model.variables, key, *inputs)}
+
+    grid = model.encoder_names["rows"], model.encoder_names["columns"], encoders["scene_width"]
+    example = {
+        "text": np.zeros(encoders["text_width"], np.float32),
+        "scene": np.zeros(grid, np.float32),
+    }
+    return Program(
+        sample, example | {"valid": np.ones(frames, bool), "seed": np.zeros((), np.uint32)}
+    )

@@ -1,0 +1,70 @@
+"""Move-in-2D as a task for the training loop."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import optax
+from flax.core import FrozenDict
+from jax.tree_util import Partial
+
+from motion_jax.body.loading import describe, load_body
+from motion_jax.data.store import Example
+from motion_jax.formats.mean_body import mean_joints
+from motion_jax.move_in_2d import diffusion, statistics
+from motion_jax.move_in_2d.batches import Shots
+from motion_jax.move_in_2d.loss import Objective, denoising_loss
+from motion_jax.move_in_2d.settings import checked, initial_variables, make_network
+from motion_jax.move_in_2d.splits import read_splits
+from motion_jax.training.settings import make_optimizer
+from motion_jax.training.task import Stage, Task, Variables
+
+_STATISTICS_SHOTS = 2048
+_KEPT_CAPTIONS = 2048
+
+
+def make_task(config: Mapping[str, Any]) -> Task:
+    """`config` has the keys of configs/move_in_2d.py."""
+    config = checked(config)
+    body = load_body(config["body"])
+    rest, network = mean_joints(body), make_network(config)
+    clips, scenes, notes = read_splits(config["data"], config, body, ("train", "val"))
+    train, val = (Shots(clips[split], scenes, rest, config) for split in ("train", "val"))
+    levels = diffusion.signal_levels(config["diffusion_steps"]).astype(np.float32)
+    sections: Any = FrozenDict(config["loss"]), FrozenDict(config["conditions"])
+    loss = Partial(denoising_loss, Objective(rest, levels, network, config["fps"], *sections))
+    last = config["large_motion_fraction"]
+    pooled = functools.partial(train.pooled_batch, train.pools() if last else ())
+
+    most = config["clip_gradient"]
+    clipping = optax.clip_by_global_norm(most) if most else optax.identity()
+
+    @functools.cache
+    def of_data() -> Variables:
+        sample = train.each_once(_STATISTICS_SHOTS)
+        measured = statistics.measure(sample, config["conditions"]["standardise"])
+        return {"statistics": measured, "captions": {"text": _some_captions(clips["train"])}}
+
+    return Task(
+        init=lambda key: initial_variables(config, notes["encoders"], key) | of_data(),
+        optimizer=optax.chain(clipping, make_optimizer(config)),
+        stages=[
+            Stage("all", 1 - last, loss, train.training_batch, val.each_once),
+            Stage("large_motion", last, loss, pooled, val.each_once),
+        ],
+        provenance={"dataset": notes["fingerprint"], "body": describe(body)}
+        | {key: notes[key] for key in ("subjects", "encoders")},
+        ema_decay=config["ema_decay"],
+    )
+
+
+def _some_captions(clips: Sequence[Example]) -> np.ndarray:
+    """(N, width): what a prompt is later compared with, to warn of one that is far from all."""
+    features = {
+        caption: row
+        for clip in clips
+        for caption, row in zip(clip["captions"].split("\n"), clip["text"], strict=True)
+    }
+    rows = np.stack(list(features.values()))
+    return rows[np.random.default_rng(0).permutation(len(rows))[:_KEPT_CAPTIONS]]

@@ -1,0 +1,40 @@
+import http.server
+import json
+import threading
+
+import pytest
+
+from motion_jax import load_config
+from motion_jax.formats.mean_body import on_mean_body
+
+
+@pytest.fixture(scope="session")
+def clip(sample, body):
+    """Four seconds of the bundled take, on the mean body at 20 fps."""
+    return on_mean_body(sample[:150], body).resampled(20)[:80]
+
+
+@pytest.fixture
+def config():
+    return load_config("move_in_2d:debug").to_dict()
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    """A chat API on loopback that gives its `replies` in turn, and keeps the `requests`."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.requests.append((self.path, self.headers["Authorization"], body))
+            self.send_response(200 if server.replies else 429)
+            self.end_headers()
+            message = {"content": server.replies.pop(0) if server.replies else ""}
+            self.wfile.write(json.dumps({"choices": [{"message": message}]}).encode())
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}/v1"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()

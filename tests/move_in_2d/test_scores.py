@@ -1,0 +1,85 @@
+import jax
+import numpy as np
+import pytest
+import scipy.linalg
+from PIL import Image
+
+from motion_jax import InputError
+from motion_jax.geometry.camera import centred_camera
+from motion_jax.move_in_2d import metrics
+from motion_jax.move_in_2d.classifier import StGcn, adjacency
+from motion_jax.move_in_2d.judge import Judge
+from motion_jax.move_in_2d.placing import aimed
+
+
+def test_fid_matches_the_formula_with_scipys_root():
+    generator = np.random.default_rng(0)
+    real, made = generator.normal(size=(2, 50, 6)) @ generator.normal(size=(2, 6, 6))
+    ours, theirs = np.cov(real.T), np.cov(made.T)
+    spread = np.trace(ours + theirs - 2 * scipy.linalg.sqrtm(ours @ theirs).real)
+    assert metrics.fid(real, made) == pytest.approx(spread + ((real - made).mean(0) ** 2).sum())
+    assert metrics.fid(real[:3], real[:3] + 1) == pytest.approx(6, abs=1e-4)
+
+
+def test_multimodality_stays_within_classes():
+    labels, generator = np.arange(400) % 2 * 5, np.random.default_rng(0)
+    features = np.outer(labels, [0.6, 0.8])
+    assert metrics.multimodality(features, labels, generator) == 0
+    assert metrics.diversity(features, generator) == pytest.approx(2.5, abs=0.5)
+    assert metrics.interval([1, 2, 3]) == {
+        "mean": 2,
+        "interval": pytest.approx(4.303 / 3**0.5, 1e-3),
+    }
+
+
+def test_placement_measures_a_known_shift():
+    camera = centred_camera(aimed(0), np.zeros(3), 100, np.array([200, 100]))
+    real = np.tile([[0.0, 1, 10], [0, 4.8, 10]], (3, 11, 1))
+    found = metrics.placement(real + np.array([0.4, 0.3, 0]), real, camera)
+    assert list(found.values()) == pytest.approx([50, 5, 3, 0.3])
+
+
+def test_the_graph_is_one_tree_whose_columns_sum_to_one():
+    own, nearer, farther = adjacency()
+    np.testing.assert_allclose((own + nearer + farther).sum(0), 1, atol=1e-6)
+    assert (nearer > 0).sum(0).tolist() == [1, 1, 0, *[1] * 18] and nearer[2, :2].all()
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_padding_changes_no_feature_of_the_classifier(training):
+    network, joints = StGcn((4, 4, 8), 3), np.random.default_rng(0).normal(size=(2, 20, 21, 6))
+
+    @jax.jit
+    def features(joints, valid):
+        variables = network.init(jax.random.key(0), joints, valid, False)
+        return network.apply(variables, joints, valid, training, mutable=True)[0][0]
+
+    valid = np.tile(np.arange(20) < 13, (2, 1))
+    np.testing.assert_allclose(
+        features(joints, valid), features(joints[:, :13], valid[:, :13]), atol=1e-5
+    )
+
+
+def test_the_judge_is_asked_as_the_api_wants_and_counts_unread_replies(endpoint, monkeypatch):
+    monkeypatch.setenv("MOTION_JAX_JUDGE_KEY", "key")
+    endpoint.replies = [
+        '{"scene": 5, "text": 3, "quality": 1}',
+        '```json\n{"scene": 4, "text": 0, "quality": 2}\n```',
+        '{"scene": 9, "text": 3, "quality": 1}',
+        "I cannot rate this.",
+    ]
+    judge, cases = Judge(endpoint.url, "seer"), [("a person waves", Image.new("RGB", (8, 8)))] * 4
+    assert list(judge.scores(cases).values()) == [4.5, 1.5, 1.5, 7.5, 2]
+    path, key, body = endpoint.requests[0]
+    assert (path, key, body["model"], body["temperature"]) == (
+        "/v1/chat/completions",
+        "Bearer key",
+        "seer",
+        0,
+    )
+    text, image = body["messages"][-1]["content"]
+    assert text["text"] == "a person waves" and image["image_url"]["url"].startswith(
+        "data:image/jpeg;base64,/9j/"
+    )
+    with pytest.raises(InputError, match=r"gave no answer \(HTTP Error 429"):
+        judge.scores(cases)
