@@ -24,7 +24,8 @@ def get_config(preset: str = "paper") -> ConfigDict:
     config.fps = 24.0
     config.frames = 256
     config.encoders = {
-        "text": "openai/clip-vit-base-patch32",  # a name on Hugging Face, a folder, or "plain"
+        # A `NAME[@REVISION]` on Hugging Face, a folder, or "plain". CLIP's main has no safetensors.
+        "text": "openai/clip-vit-base-patch32@refs/pr/15",
         "scene": "facebook/dinov2-base",
         "rows": 12,  # The 12 × 20 patches are averaged down to this grid.
         "columns": 20,

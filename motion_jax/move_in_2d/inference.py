@@ -77,9 +77,10 @@ class MoveIn2d:
         made = np.zeros((len(text), max(frames) + window, CHANNELS), np.float32)
         for start in range(0, max(max(frames) - overlap, 1), window - overlap):
             valid = start + np.arange(window) < frames[:, None]
-            is_known = np.arange(window) < (overlap if start else 0)
+            # The hold on those frames fades. A sudden end to it would show as a jolt.
+            hold = bool(start) * np.clip(1.5 - 1.5 * np.arange(window) / overlap, 0, 1)
             part, own = made[:, start : start + window], jax.random.fold_in(key, start)
-            part[:] = run(self.variables, own, text, scene, valid, part, is_known)
+            part[:] = run(self.variables, own, text, scene, valid, part, hold.astype(np.float32))
         return [clip[:count] for clip, count in zip(made, frames, strict=True)]
 
     def decode(self, features: np.ndarray, body: BodyModel) -> Levelled:
@@ -109,9 +110,9 @@ def _sample_window(
     scene: Array,
     valid: Array,
     known: Array,
-    is_known: Array,
+    hold: Array,
 ) -> Array:
-    """(B, T, 147). The frames that `is_known` (T,) marks come out as they are in `known`."""
+    """(B, T, 147). Where `hold` (T,) is 1, the frames come out as they are in `known`."""
     statistics = variables["statistics"]
     given = standard_conditions(text, scene, statistics)
     dropped = Conditions(0 * given.text, (not sampling["guides_scene"]) * given.scene)
@@ -124,7 +125,7 @@ def _sample_window(
         clean: Array = network.apply({"params": variables["params"]}, *inputs, both)
         without, conditioned = jnp.split(clean, 2)
         guided = diffusion.guided(without, conditioned, sampling["guidance"])
-        return jnp.where(is_known[:, None], known, guided)
+        return guided + hold[:, None] * (known - guided)
 
     levels = diffusion.signal_levels(sampling["levels"])
     made = diffusion.sample(predict, key, known.shape, levels, sampling["steps"], sampling["eta"])
@@ -194,7 +195,7 @@ def make_program(bundle: Bundle, body: object) -> Program:
             jax.random.fold_in(jax.random.key(batch["seed"][0]), 0),
             jnp.zeros((*batch["valid"].shape, CHANNELS)),
         )
-        inputs = batch["text"], batch["scene"], batch["valid"], known, np.zeros(frames, bool)
+        inputs = batch["text"], batch["scene"], batch["valid"], known, np.zeros(frames)
         return {"motion": run(model.variables, key, *inputs)}
 
     grid = model.encoder_names["rows"], model.encoder_names["columns"], encoders["scene_width"]

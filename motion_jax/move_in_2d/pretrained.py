@@ -85,13 +85,14 @@ def load_text_encoder(source: str | Path) -> TextEncoder:
 
 
 def _folder(source: str | Path, files: Sequence[str]) -> Path:
-    """`source` if it is a folder. Else it names a model, which is downloaded once."""
+    """`source` if it is a folder. Else it is a model's `NAME[@REVISION]`, downloaded once."""
     folder = Path(source).expanduser()
     cure = f"Put its {', '.join(files)} in a folder, and give that folder in place of the name."
     if not folder.is_dir():
         hub = require("huggingface_hub", source)
+        model, _, revision = str(source).partition("@")
         try:
-            paths = [hub.hf_hub_download(str(source), name) for name in files]
+            paths = [hub.hf_hub_download(model, name, revision=revision or None) for name in files]
         except Exception as error:  # Which ones it raises depends on its HTTP library.
             fault = type(error).__name__
             raise InputError(f"{source} cannot be downloaded ({fault}). {cure}") from error

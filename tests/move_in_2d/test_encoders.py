@@ -122,7 +122,7 @@ def test_a_faulty_folder_names_its_fault(clip, name, change, message, tmp_path):
 
 
 def test_a_failed_download_says_how_to_use_a_folder(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
     monkeypatch.setattr(pytest.importorskip("huggingface_hub"), "hf_hub_download", offline)
