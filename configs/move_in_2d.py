@@ -66,7 +66,7 @@ def get_config(preset: str = "paper") -> ConfigDict:
     }
     # All but `mse` need the grounded representation. `move_in_2d.loss` explains them.
     config.loss = {"mse": 1.0, "placement": 0.0, "position": 0.0, "velocity": 0.0, "foot": 0.0}
-    config.diffusion_steps = 1000
+    config.diffusion = {"steps": 1000, "snr_scale": 1.0}  # as in `diffusion.signal_levels`
     config.sampling = {
         "steps": 50,
         "eta": 0.0,  # 0 is DDIM. 1, with as many steps as the diffusion, is the paper's DDPM.
@@ -84,7 +84,7 @@ def get_config(preset: str = "paper") -> ConfigDict:
     }
 
     if preset in ("small", "debug"):
-        config.update(fps=20.0, schedule="cosine", learning_rate=1.5e-3)
+        config.update(fps=20.0, schedule="cosine", learning_rate=1e-3)
         config.encoders.update(rows=4, columns=1)
         config.classifier.update(schedule="cosine", learning_rate=3e-3)
     if preset == "small":
@@ -93,11 +93,12 @@ def get_config(preset: str = "paper") -> ConfigDict:
         config.update(frames=80, steps=16_000, batch_size=32, large_motion_fraction=0.0)
         config.update(weight_decay=0.05, ema_decay=0.995, log_every=200, checkpoint_every=4000)
         config.update(representation="grounded", clip_gradient=1.0, export_float16=True)
+        config.diffusion.snr_scale = 0.04
         config.network.update(width=256, layers=4, hidden=512, text="adaln")
         config.network.update(frames_per_token=4, mixes_neighbours=True)
         config.conditions.update(drop_both=0.0, drop_text=0.1, standardise=True)
-        config.conditions.update(text_noise=1.0, scene_noise=1.0)
-        config.loss.update(placement=0.2, position=10.0, velocity=0.3, foot=1.0)
+        config.conditions.update(text_noise=0.4, scene_noise=0.7)
+        config.loss.update(placement=0.15, position=10.0, velocity=0.2, foot=0.7)
         config.sampling.update(steps=20, guidance=1.5, guides_scene=False, smoothing=0.7)
         config.classifier.update(widths="16,32,64", steps=400, batch_size=32)
     elif preset == "debug":

@@ -59,14 +59,20 @@ def levelled(seen: Seen, model: BodyModel) -> Levelled:
     )
 
 
+def resting_heights(rest: np.ndarray) -> np.ndarray:
+    """(22,): how far each of the `rest` joints is above a floor that bears it."""
+    heights = np.full(len(rest), _FLESH)
+    heights[FOOT_JOINTS] = rest[FOOT_JOINTS, 1] - rest[:, 1].min()
+    return heights
+
+
 def _up(clip: Motion, model: BodyModel) -> np.ndarray:
     """A body is on average above what it stands on, and that lies in one plane."""
     up, joints = _LEVEL_CAMERA[:, 2], clip.joints(model)
     if len(clip) < 2:
         return up
-    rest, speeds = mean_joints(model), clip.fps * length(np.gradient(joints, axis=0))
-    above_sole = np.full(len(rest), _FLESH)
-    above_sole[FOOT_JOINTS] = rest[FOOT_JOINTS, 1] - rest[:, 1].min()
+    above_sole = resting_heights(mean_joints(model))
+    speeds = clip.fps * length(np.gradient(joints, axis=0))
     for _ in range(_ROUNDS):
         points = joints - above_sole[:, None] * up
         heights = points @ up

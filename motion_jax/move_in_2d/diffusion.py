@@ -11,10 +11,15 @@ from motion_jax.geometry.arrays import Array
 STEPS = 1000
 
 
-def signal_levels(steps: int = STEPS) -> np.ndarray:
-    """(steps,): the share of the variance that is still signal after each step, ᾱ in the papers."""
+def signal_levels(steps: int = STEPS, snr_scale: float = 1.0) -> np.ndarray:
+    """(steps,): the share of the variance that is still signal after each step, ᾱ in the papers.
+
+    `snr_scale` multiplies each step's ratio of signal to noise. A clip is so redundant that its
+    action shows through all but the last few steps, and only those teach a model to heed the text.
+    """
     curve = np.cos(np.pi / 2 * (np.arange(steps + 1) / steps + 0.008) / 1.008) ** 2
-    return np.maximum(curve[1:] / curve[:-1], 0.001).cumprod()
+    levels = np.maximum(curve[1:] / curve[:-1], 0.001).cumprod()
+    return snr_scale * levels / (snr_scale * levels + (1 - levels))
 
 
 def noised(clean: Array, noise: Array, level: Array) -> Array:

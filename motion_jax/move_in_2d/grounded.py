@@ -12,7 +12,7 @@ from scipy import ndimage
 from motion_jax.body import layer
 from motion_jax.body.joints import FOOT_JOINTS, NUM_JOINTS, PARENTS, Y_UP_TO_Z_UP
 from motion_jax.body.layer import BodyModel
-from motion_jax.formats.levelling import Levelled
+from motion_jax.formats.levelling import Levelled, resting_heights
 from motion_jax.formats.mean_body import mean_joints, mean_motion
 from motion_jax.geometry import kinematics, rotations
 from motion_jax.geometry.arrays import Array, length, namespace
@@ -102,10 +102,11 @@ def decode(features: np.ndarray, model: BodyModel, fps: float) -> Levelled:
     heading = _summed(features[:-1, TURN] / fps)
     heading += np.arctan2(sine, cosine) - heading[len(heading) // 2]
     turns = rotations.about_z(heading)
-    velocity = features[:-1, VELOCITY] - _slip(features, mean_joints(model), fps)
+    slip, gap = _foot_errors(features, mean_joints(model), fps)
+    velocity = features[:-1, VELOCITY] - slip
     path = _summed((turns[:-1, :2, :2] @ velocity[..., None])[..., 0] / fps)
     poses = layer.local_poses(turns[:, None] @ _world(features))
-    motion = mean_motion(poses, np.column_stack([path, features[:, HEIGHT]]), fps, model)
+    motion = mean_motion(poses, np.column_stack([path, features[:, HEIGHT] - gap]), fps, model)
     away = np.exp(distance) * np.array([np.sin(bearing), np.cos(bearing)])
     position = np.append(path.mean(0) - away, height)
     return Levelled(motion.raised(-floor_height(motion, model)), aimed(pitch, roll), position)
@@ -115,12 +116,21 @@ def _summed(steps: np.ndarray) -> np.ndarray:
     return np.insert(np.cumsum(steps, 0, float), 0, 0, axis=0)
 
 
-def _slip(features: np.ndarray, rest: np.ndarray, fps: float) -> np.ndarray:
-    """(T - 1, 2): the velocity of the planted feet, carried over the frames in which none is."""
-    velocities = joints_and_velocities(features, rest, fps)[1][:, FEET, :2]
-    weights = np.clip(2 * features[:-1, CONTACTS, None] - 1, 0, 1) ** 2
-    total, weight = (
-        ndimage.gaussian_filter1d(series.sum(1), _PLANTING_SECONDS * fps, 0, mode="nearest")
-        for series in (weights * velocities, weights)
-    )
-    return total / (weight + 0.05)
+def _foot_errors(
+    features: np.ndarray, rest: np.ndarray, fps: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The planted feet's velocity (T - 1, 2), and the body's height (T,) over the floor while any
+    is planted. Both fade out in flight."""
+    joints, velocities = joints_and_velocities(features, rest, fps)
+    weights = np.clip(2 * features[:, CONTACTS] - 1, 0, 1) ** 2
+
+    def average(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        total, weight = (
+            ndimage.gaussian_filter1d(series.sum(1), _PLANTING_SECONDS * fps, 0, mode="nearest")
+            for series in (weights * values, weights)
+        )
+        return total / (weight + 0.05)
+
+    lowest = (joints[..., 2] - resting_heights(rest)).min(1, keepdims=True)
+    lowest -= np.median(lowest[weights.any(1)]) if weights.any() else 0
+    return average(velocities[:, FEET, :2], weights[:-1, :, None]), average(lowest, weights)

@@ -94,9 +94,7 @@ class MoveIn2d:
 
 
 def _program(config: Mapping[str, Any]) -> Any:
-    sampling: Any = FrozenDict(
-        config["sampling"] | {"smoothing": 0, "levels": config["diffusion_steps"]}
-    )
+    sampling: Any = FrozenDict(config["sampling"] | {"smoothing": 0, "levels": config["diffusion"]})
     return functools.partial(_sample_window, settings.make_network(config), sampling)
 
 
@@ -127,7 +125,7 @@ def _sample_window(
         guided = diffusion.guided(without, conditioned, sampling["guidance"])
         return guided + hold[:, None] * (known - guided)
 
-    levels = diffusion.signal_levels(sampling["levels"])
+    levels = diffusion.signal_levels(**sampling["levels"])
     made = diffusion.sample(predict, key, known.shape, levels, sampling["steps"], sampling["eta"])
     return restored(made, statistics)
 

@@ -19,7 +19,7 @@ CHANNELS = 147  # in both
 
 _OWN_KEYS = {
     *("fps", "frames", "large_motion_fraction", "large_motion_share", "ema_decay"),
-    *("export_float16", "representation", "diffusion_steps", "clip_gradient"),
+    *("export_float16", "representation", "clip_gradient"),
 }
 _SIZES = ("width", "layers", "heads", "hidden", "frames_per_token")
 _DESIGNS = {
@@ -33,6 +33,7 @@ _SECTIONS = {
     "network": (*_SIZES, *_DESIGNS, "mixes_neighbours"),
     "conditions": (*_DROPS, "standardise", "text_noise", "scene_noise"),
     "loss": ("mse", "placement", "position", "velocity", "foot"),
+    "diffusion": ("steps", "snr_scale"),
     "sampling": ("steps", "eta", "guidance", "guides_scene", "smoothing"),
     "classifier": ("widths", "steps", "batch_size", "learning_rate", "schedule", "weight_decay"),
 }
@@ -62,7 +63,9 @@ def _rules(config: Mapping[str, Any]) -> Iterator[tuple[str, bool]]:
         _is_between(config["fps"], MIN_FPS, MAX_FPS),
     )
     yield "frames must be a size of at least 4", is_size(config["frames"], 4)
-    yield "diffusion_steps must be a size", is_size(config["diffusion_steps"])
+    yield "diffusion.steps must be a size", is_size(config["diffusion"]["steps"])
+    scale = config["diffusion"]["snr_scale"]
+    yield "diffusion.snr_scale must be from 0.0001 to 100", _is_between(scale, 1e-4, 100)
     for key in _SIZES:
         yield f"network.{key} must be a size", is_size(network[key])
     for key, choices in _DESIGNS.items():

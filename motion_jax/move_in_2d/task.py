@@ -31,7 +31,7 @@ def make_task(config: Mapping[str, Any]) -> Task:
     rest, network = mean_joints(body), make_network(config)
     clips, scenes, notes = read_splits(config["data"], config, body, ("train", "val"))
     train, val = (Shots(clips[split], scenes, rest, config) for split in ("train", "val"))
-    levels = diffusion.signal_levels(config["diffusion_steps"]).astype(np.float32)
+    levels = diffusion.signal_levels(**config["diffusion"]).astype(np.float32)
     sections: Any = FrozenDict(config["loss"]), FrozenDict(config["conditions"])
     loss = Partial(denoising_loss, Objective(rest, levels, network, config["fps"], *sections))
     last = config["large_motion_fraction"]

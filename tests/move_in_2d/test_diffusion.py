@@ -48,3 +48,8 @@ def test_noising_keeps_a_unit_variance_and_leaves_the_stated_signal():
     clean, noise = np.random.default_rng(0).normal(size=(2, 50_000))
     noisy = diffusion.noised(clean, noise, LEVELS[499])
     assert_allclose([noisy.var(), np.mean(noisy * clean) ** 2], [1, LEVELS[499]], atol=0.02)
+
+
+def test_the_scale_multiplies_the_ratio_of_signal_to_noise():
+    plain, scaled = diffusion.signal_levels(), diffusion.signal_levels(snr_scale=0.04)
+    np.testing.assert_allclose(scaled / (1 - scaled), 0.04 * plain / (1 - plain))

@@ -47,6 +47,13 @@ def test_planted_feet_take_out_a_gliding_root(clip, body):
     assert travel == pytest.approx([0.975, 0], abs=0.02)
 
 
+def test_planted_feet_take_out_a_bobbing_root(clip, body):
+    features = encoded(grounded, clip[:1].resampled(20, 40), body)[0]
+    features[:, grounded.HEIGHT] += 0.1 * np.sin(np.arange(40) / 4)
+    features[:, grounded.CONTACTS] = 1
+    assert np.ptp(grounded.decode(features, body, 20).motion.translation[:, 2]) < 0.015
+
+
 def test_conditions_are_dropped_as_often_as_the_config_says():
     settings = {
         "drop_both": 0.1,
