@@ -76,17 +76,21 @@ def get_config(preset: str = "paper") -> ConfigDict:
     }
     config.classifier = {  # the ST-GCN that `evaluate` trains
         "widths": "64,64,64,64,128,128,128,256,256,256",
-        "steps": 470_000,  # 100 epochs of 300,000 clips
+        "epochs": 100.0,
         "batch_size": 64,
         "learning_rate": 1e-4,
         "schedule": "constant",
         "weight_decay": 0.01,
+        # With few performers, these two keep it from learning who acts in place of the action.
+        "posture_noise": 0.0,  # radians, on each joint for a whole window
+        "tempo_range": 0.0,  # 0.2 plays clips up to 20% slower or faster.
     }
 
     if preset in ("small", "debug"):
         config.update(fps=20.0, schedule="cosine", learning_rate=1e-3)
         config.encoders.update(rows=4, columns=1)
         config.classifier.update(schedule="cosine", learning_rate=3e-3)
+        config.classifier.update(posture_noise=0.15, tempo_range=0.2)
     if preset == "small":
         config.encoders.text = "sentence-transformers/all-MiniLM-L6-v2"
         config.encoders.scene = "facebook/dinov2-small"
@@ -100,14 +104,14 @@ def get_config(preset: str = "paper") -> ConfigDict:
         config.conditions.update(text_noise=0.4, scene_noise=0.7)
         config.loss.update(placement=0.15, position=10.0, velocity=0.2, foot=0.7)
         config.sampling.update(steps=20, guidance=1.5, guides_scene=False, smoothing=0.7)
-        config.classifier.update(widths="16,32,64", steps=400, batch_size=32)
+        config.classifier.update(widths="16,32,64", epochs=60, batch_size=32)
     elif preset == "debug":
         config.encoders.update(text="plain", scene="plain")
         config.update(data="sample", frames=16, steps=20, batch_size=4, ema_decay=0.5)
         config.update(log_every=1, checkpoint_every=10)
         config.network.update(width=16, layers=1, heads=2, hidden=16)
         config.sampling.steps = 4
-        config.classifier.update(widths="4,8", steps=10, batch_size=4)
+        config.classifier.update(widths="4,8", epochs=10, batch_size=4)
     elif preset != "paper":
         raise ValueError(f"The presets are paper, small and debug, not '{preset}'.")
     return config.lock()

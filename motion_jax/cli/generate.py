@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--at", type=pixel, metavar="X,Y", help="where the feet start, in pixels from the top left"
     )
-    parser.add_argument("--fps", type=float, metavar="N", help="resample to this rate")
+    parser.add_argument("--fps", type=float, metavar="N", help="resample a clip and Champ's maps")
     parser.add_argument("--refine", action="store_true", help="plant the feet through the physics")
     sampling = parser.add_argument_group("sampling (default: as in the model's config)")
     sampling.add_argument("--steps", type=int, metavar="N")
@@ -62,4 +62,4 @@ def run(arguments: Namespace) -> None:
     if arguments.out:
         write_generated(made, arguments.out, rig)
     for path in filter(None, (arguments.out, arguments.champ)):
-        print(f"{path}: {len(made.motion)} frames at {made.motion.fps:g} fps")
+        print(f"{path}: {made.motion.seconds:.1f} s of motion")

@@ -61,6 +61,7 @@ def _add_scene_arguments(videos: ArgumentParser, staged: ArgumentParser) -> None
             "--captions", type=Path, required=True, metavar="FILE", help="a table of clip, caption"
         )
         _add_config(kind, "move_in_2d:small", "the encoders, the frame rate and the window")
+        shared.add_encoders(kind)
         kind.add_argument("--field-of-view", type=float, metavar="DEG", help=f"({degrees})")
     videos.add_argument(
         "--tracks", metavar="DIR", help="the .pkl files (default: among the videos)"
@@ -72,6 +73,9 @@ def _add_scene_arguments(videos: ArgumentParser, staged: ArgumentParser) -> None
     staged.add_argument("--panoramas", required=True, metavar="DIR", help="level 360° photos")
     staged.add_argument("--views", type=int, metavar="N", help="pictures for training (1,500)")
     staged.add_argument("--shots", type=int, metavar="N", help="placed windows for it (20,000)")
+    staged.add_argument(
+        "--no-mirror", dest="mirror", action="store_false", help="for captions not in English"
+    )
     _add_held_out(staged, "panoramas")
 
 
@@ -167,4 +171,6 @@ def _report(prepared: "Prepared") -> None:
         names = manifest["subjects"][split]
         subjects = f"{len(names):4} subjects: {', '.join(names[:6])}{', …' * (len(names) > 6)}"
         print(f"  {split:5} {count:6} clips {minutes:8.1f} minutes {subjects.rstrip(': ')}")
+    if actions := manifest.get("actions"):
+        print(f"  {len(actions)} actions: {', '.join(actions[:20])}{', …' * (len(actions) > 20)}")
     print(skipped.summary() or "Skipped nothing")

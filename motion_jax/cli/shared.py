@@ -94,7 +94,7 @@ def writer(
 def add_encoders(parser: _ActionsContainer) -> None:
     for kind in ("text", "scene"):
         parser.add_argument(
-            f"--{kind}-encoder", metavar="DIR", help="a copy of the model's, to save the download"
+            f"--{kind}-encoder", metavar="DIR", help="a folder with its files, to save the download"
         )
 
 

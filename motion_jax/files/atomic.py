@@ -58,7 +58,7 @@ def check_replaceable(path: Path, manifest: str, others: Collection[str], kind: 
             for file in path.iterdir()
         )
     ):
-        raise InputError(f"{path} holds something other than {kind}. Choose another --out.")
+        raise InputError(f"{path} holds something other than {kind}. Choose another folder.")
 
 
 def write_json(path: Path, content: Any) -> None:

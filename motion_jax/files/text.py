@@ -55,7 +55,9 @@ def read_table(
     places = {
         name: header.index(_key(name)) for name in (*columns, *optional) if _key(name) in header
     }
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        (f"{line}\n" for line in lines[start:]), delimiter=separator, skipinitialspace=True
+    )
     rows = []
     try:
         for cells in reader:
@@ -63,6 +65,11 @@ def read_table(
             row = {name: "".join(cells[at : at + 1]).strip() for name, at in places.items()}
             if not any(row.values()) or list(map(_key, row.values())) == list(map(_key, row)):
                 continue
+            if "".join(cells[len(header) :]).strip():
+                raise InputError(
+                    f"{path}, line {line}: more cells than the header has. "
+                    f"Put quotes around a value that holds {separator!r}."
+                )
             for column in (column for column in columns if not row[column]):
                 raise InputError(f"{path}, line {line}: no {column}. Fill or delete the row.")
             rows.append((line, dict.fromkeys(optional, "") | row))

@@ -26,6 +26,7 @@ class Detection(NamedTuple):
 class TrackFile(NamedTuple):
     detections: list[Detection]  # in order of time. Those that the tracker only repeats are gone.
     cuts: list[int]  # the frames that begin a new shot
+    frames: int  # up to the last that the tracker saw
     width: int
     height: int
 
@@ -38,12 +39,13 @@ def read_phalp(path: Path) -> TrackFile:
     content = read_joblib(path)
     if not isinstance(content, dict) or not all(map(_is_record, content.values())):
         raise InputError(f"{path} is no track file of 4D-Humans. Give one from its track.py.")
-    detections, cuts, size = [], [], None
+    detections, cuts, frames, size = [], [], 0, None
     for name, record in content.items():
         try:
             frame = int(record["time"])
             if not 0 <= frame < MAX_FRAMES:
                 raise ValueError(f"its time is not from 0 to {MAX_FRAMES:,}")
+            frames = max(frames, frame + 1)
             cuts += [frame] if record.get("shot") else []
             for index in range(len(record["tid"])):
                 if record["tracked_time"][index] == 0:
@@ -58,7 +60,7 @@ def read_phalp(path: Path) -> TrackFile:
     if size.min() < 1 or size.prod() > MAX_PIXELS:
         raise InputError(f"{path} has {size} as its picture's size. Track the video again.")
     detections.sort(key=lambda detection: detection[:2])
-    return TrackFile(detections, sorted(cuts), width=int(size[1]), height=int(size[0]))
+    return TrackFile(detections, sorted(cuts), frames, width=int(size[1]), height=int(size[0]))
 
 
 def _is_record(value: object) -> bool:

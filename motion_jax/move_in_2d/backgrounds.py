@@ -33,6 +33,7 @@ class Video:
         self.path, self.cv2 = path, require("cv2", "Reading videos")
         capture = self._open()
         self.fps = capture.get(self.cv2.CAP_PROP_FPS)
+        self.frames = int(capture.get(self.cv2.CAP_PROP_FRAME_COUNT))
         capture.release()
         check_fps(self.fps, path)
 

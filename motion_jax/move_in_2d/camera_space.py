@@ -12,20 +12,22 @@ from motion_jax.geometry import rotations
 PLACEMENT = slice(144, 147)
 
 
-class Prepared(NamedTuple):
+class ClipFeatures(NamedTuple):
     root: np.ndarray  # (T, 3, 3) in the world
     joints: np.ndarray  # (T, 138)
     pelvis: np.ndarray  # (T, 3)
     rest_pelvis: np.ndarray
 
 
-def prepare(poses: np.ndarray, pelvis: np.ndarray, rest: np.ndarray, fps: float) -> Prepared:
+def prepare(poses: np.ndarray, pelvis: np.ndarray, rest: np.ndarray, fps: float) -> ClipFeatures:
     local = rotations.from_axis_angle(poses)
     joints = rotations.to_6d(local[:, 1:]).reshape(len(poses), -1)
-    return Prepared(local[:, 0].copy(), joints, pelvis, rest[0])
+    return ClipFeatures(local[:, 0].copy(), joints, pelvis, rest[0])
 
 
-def encode(clip: Prepared, span: slice, rotation: np.ndarray, position: np.ndarray) -> np.ndarray:
+def encode(
+    clip: ClipFeatures, span: slice, rotation: np.ndarray, position: np.ndarray
+) -> np.ndarray:
     """(frames, 147). The root turns about the rest pelvis, so π is the pelvis less that point."""
     translation = (clip.pelvis[span] - position) @ rotation.T - clip.rest_pelvis
     root = rotations.to_6d(rotation @ clip.root[span])

@@ -1,6 +1,8 @@
 """The table that says what happens in each take or video."""
 
 import fnmatch
+import itertools
+import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -8,12 +10,13 @@ from typing import Any, NamedTuple
 
 from motion_jax.data.splits import SPLITS, split_groups
 from motion_jax.data.takes import Skipped, Take
-from motion_jax.files.errors import InputError
+from motion_jax.files.errors import InputError, warn
 from motion_jax.files.text import read_table
 
 _OPTIONAL = ("caption", "description", "action", "subject", "split", "span")
 _SPLIT_NAMES = {"": "", "training": "train", "validation": "val"} | {s: s for s in SPLITS}
 _SPAN = r"(\d+(?:[.,]\d+)?)\s*[-–]\s*(\d+(?:[.,]\d+)?)"
+_OPPOSITES = {"left": "right", "right": "left", "clockwise": "counterclockwise"}
 _PEOPLE = ("a person", "a man", "a woman", "someone")
 
 
@@ -26,13 +29,12 @@ class Label(NamedTuple):
 
 
 def read_labels(path: Path, takes: Sequence[Take], skipped: Skipped) -> dict[Take, list[Label]]:
-    """The takes that the table names. Rows that differ only in their wording are joined."""
+    """The takes that the table names. Rows for the same span of a take are joined."""
     names: dict[str, list[Take]] = {}
     for take in takes:
-        name = PurePosixPath(take.name.casefold())
-        for spelling in {str(name), str(name.with_suffix("")), name.name, name.stem}:
+        for spelling in _spellings(take):
             names.setdefault(spelling, []).append(take)
-    labels: dict[Take, dict[Label, tuple[str, ...]]] = {}
+    labels: dict[Take, dict[object, Label]] = {}
     for line, row in read_table(path, ("clip",), _OPTIONAL):
         where = f"{path}, line {line}"
         named = _named(row["clip"], names, where)
@@ -40,27 +42,48 @@ def read_labels(path: Path, takes: Sequence[Take], skipped: Skipped) -> dict[Tak
             skipped.add("captioned but not found", f"{row['clip']} in line {line}")
         for label in _labels(row, where):
             for take in named:
-                own, key = labels.setdefault(take, {}), label._replace(captions=())
-                own[key] = tuple(dict.fromkeys(own.get(key, ()) + label.captions))
+                own = labels.setdefault(take, {})
+                own[label.span] = _joined(
+                    own.get(label.span, label), label, f"{where}: {take.name}"
+                )
     if not labels:
         raise InputError(f"{path} names none of the files, such as {takes[0].name}.")
     for take in (take for take in takes if take not in labels):
         skipped.add("no caption", take.name)
-    return {
-        take: [label._replace(captions=captions) for label, captions in labels[take].items()]
-        for take in takes
-        if take in labels
-    }
+    return {take: list(labels[take].values()) for take in takes if take in labels}
+
+
+def _spellings(take: Take) -> set[str]:
+    """With any number of its folders, and with or without its suffix."""
+    parts = PurePosixPath(take.path.absolute().as_posix().casefold()).parts
+    paths = [PurePosixPath(*parts[start:]) for start in range(len(parts))]
+    return {str(spelling) for path in paths for spelling in (path, path.with_suffix(""))}
 
 
 def _named(cell: str, names: dict[str, list[Take]], where: str) -> list[Take]:
-    """A cell is one file's name, or else patterns with spaces between them."""
-    cell = cell.casefold().replace("\\", "/")
+    """A cell is one file's name, or else patterns with spaces between them, which all match."""
+    cell = str(PurePosixPath(cell.casefold().replace("\\", "/")))
     if len(names.get(cell, ())) > 1:
         first, second = (take.name for take in names[cell][:2])
         raise InputError(f"{where}: '{cell}' could be {first} or {second}. Add its folder.")
-    matches = (name for pattern in cell.split() for name in fnmatch.filter(names, pattern))
-    return names.get(cell) or list(dict.fromkeys(take for name in matches for take in names[name]))
+    if cell in names:
+        return names[cell]
+    matches = [
+        [name for name in fnmatch.filter(names, pattern) if name.count("/") == pattern.count("/")]
+        for pattern in cell.split()
+    ]
+    found = (take for own in matches for name in own for take in names[name])
+    return list(dict.fromkeys(found)) if all(matches) else []
+
+
+def _joined(old: Label, new: Label, where: str) -> Label:
+    facts = {}
+    for key in ("action", "subject", "split"):
+        before, now = getattr(old, key), getattr(new, key)
+        if before and now and before != now:
+            raise InputError(f"{where} has the {key} '{now}' here, and '{before}' above. Keep one.")
+        facts[key] = before or now
+    return old._replace(captions=tuple(dict.fromkeys(old.captions + new.captions)), **facts)
 
 
 def _labels(row: dict[str, str], where: str) -> Iterator[Label]:
@@ -82,9 +105,10 @@ def _labels(row: dict[str, str], where: str) -> Iterator[Label]:
 
 def mirrored(caption: str) -> str:
     def other(side: re.Match) -> str:
-        return "right" if side[0].lower() == "left" else "left"
+        return _OPPOSITES.get(side[0].lower(), "clockwise")
 
-    return re.sub(r"\b(left|right)(?=\b|ward)", other, caption, flags=re.IGNORECASE)
+    sides = r"\b(left|right|((anti|counter)[- ]?)?clockwise)(?=\b|ward)"
+    return re.sub(sides, other, caption, flags=re.IGNORECASE)
 
 
 def with_other_people(captions: Sequence[str]) -> list[str]:
@@ -115,7 +139,27 @@ def with_splits(
             )
         val = test = ()
     split_of = split_groups({label.subject for label in every}, val, test)
-    return {
+    labels = {
         take: [label._replace(split=label.split or split_of[label.subject]) for label in own]
         for take, own in labels.items()
     }
+    _check_held_out(labels)
+    return labels
+
+
+def _check_held_out(labels: dict[Take, list[Label]]) -> None:
+    for take, own in labels.items():
+        for first, second in itertools.combinations(own, 2):
+            starts, stops = zip(
+                *(one.span or (0, math.inf) for one in (first, second)), strict=True
+            )
+            if first.split != second.split and max(starts) < min(stops):
+                raise InputError(
+                    f"The captions put the same frames of {take.name} in {first.split} and "
+                    f"{second.split}. Give them one split."
+                )
+    subjects = {
+        s: {one.subject for own in labels.values() for one in own if one.split == s} for s in SPLITS
+    }
+    if shared := subjects["train"] & subjects["test"]:
+        warn(f"These subjects are in both training and test: {', '.join(sorted(shared)[:10])}.")

@@ -1,5 +1,6 @@
 """The held-out shots that models are scored on, and their exchange with other tools."""
 
+import collections
 import csv
 import dataclasses
 from collections.abc import Sequence
@@ -25,9 +26,10 @@ from motion_jax.move_in_2d.pictures import focal_length
 from motion_jax.move_in_2d.splits import check_fits, read_splits
 
 _TABLE = "pairs.csv"
+_LEEWAY = 0.1  # s by which a result at another frame rate may fall short
 
 
-class Take(NamedTuple):
+class Attempt(NamedTuple):
     """What a method made of a case. Without a camera, its placement is not scored."""
 
     motion: Motion
@@ -35,6 +37,7 @@ class Take(NamedTuple):
 
 
 class Case(NamedTuple):
+    name: str  # its split, and its place in the whole of that
     prompt: str
     text: np.ndarray  # the prompt's features
     scene: Example
@@ -99,34 +102,38 @@ def shots_of(data: Contents, split: str, config: dict[str, Any], body: BodyModel
             camera = centred_camera(
                 clip["rotation"][shot], clip["position"][shot], focal, scene["size"]
             )
-            cases.append(
-                Case(prompts[which], clip["text"][which], scene, clip["action"], real, camera)
-            )
+            name, text = f"{split}_{len(cases):05}", clip["text"][which]
+            cases.append(Case(name, prompts[which], text, scene, clip["action"], real, camera))
     return cases
 
 
 def write_pairs(test: Test, folder: Path) -> None:
     """A picture for each case, and a table of what to make of it."""
-    check_replaceable(folder, _TABLE, ["[0-9]*.png"], "pairs")
+    check_replaceable(folder, _TABLE, ["*_[0-9]*.png"], "pairs")
     with atomic_folder(folder) as draft:
         draft.mkdir()
         with (draft / _TABLE).open("w", newline="", encoding="utf-8") as file:
             table = csv.writer(file)
             table.writerow(["name", "prompt", "seconds", "focal"])
-            for index, case in enumerate(test.cases):
-                stored_picture(case.scene).save(draft / f"{index:05}.png")
+            for case in test.cases:
+                stored_picture(case.scene).save(draft / f"{case.name}.png")
                 # A spreadsheet would run a cell that starts like a formula.
                 prompt = "'" * case.prompt.startswith(tuple("=+-@")) + case.prompt
-                table.writerow([f"{index:05}", prompt, case.real.seconds, case.camera.focal])
+                table.writerow([case.name, prompt, case.real.seconds, case.camera.focal])
 
 
-def results_in(folder: Path, test: Test) -> list[Take]:
+def results_in(folder: Path, test: Test) -> list[Attempt]:
     """Another tool's `.npz` or `.bvh` clip for each pair, under the pair's name."""
-    files = {path.stem: path for path in find_files(folder, (".npz", ".bvh"))}
-    takes = []
-    for index, case in enumerate(test.cases):
-        if (path := files.get(f"{index:05}")) is None:
-            raise InputError(f"{folder} has no {index:05}.npz or .bvh. Give a clip for every pair.")
-        motion = read_motion(path, test.body).resampled(case.real.fps, len(case.real))
-        takes.append(Take(motion, read_camera(path) if path.suffix.lower() == ".npz" else None))
-    return takes
+    files, attempts = collections.defaultdict(list), []
+    for path in find_files(folder, (".npz", ".bvh")):
+        files[path.stem].append(path)
+    for case in test.cases:
+        if len(files[case.name]) != 1:
+            raise InputError(f"{folder} needs one {case.name}.npz or .bvh, as for every pair.")
+        (path,) = files[case.name]
+        motion = read_motion(path, test.body)
+        if motion.seconds < case.real.seconds - _LEEWAY:
+            raise InputError(f"{path} lasts {motion.seconds:.2f} s. Give {case.real.seconds:.2f}.")
+        camera = read_camera(path) if path.suffix.lower() == ".npz" else None
+        attempts.append(Attempt(motion.resampled(case.real.fps, len(case.real)), camera))
+    return attempts

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,21 @@ _PLAIN_WIDTH = 32
 
 
 class Encoders:
-    """`names` has the keys of a config's `encoders`."""
+    """`names` has the keys of a config's `encoders`. A folder holds a copy of the one named."""
 
-    def __init__(self, names: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        names: Mapping[str, Any],
+        text_folder: str | Path | None = None,
+        scene_folder: str | Path | None = None,
+    ) -> None:
         self.names = dict(names)
         self._text: Callable[[Sequence[str]], Array] = _hashed_words
         self._scene: Callable[[np.ndarray], Array] = _patch_colours
-        if names["text"] != PLAIN:
-            self._text = pretrained.load_text_encoder(names["text"])
-        if names["scene"] != PLAIN:
-            self._scene = pretrained.load_scene_encoder(names["scene"])
+        if (text := text_folder or names["text"]) != PLAIN:
+            self._text = pretrained.load_text_encoder(text)
+        if (scene := scene_folder or names["scene"]) != PLAIN:
+            self._scene = pretrained.load_scene_encoder(scene)
 
     def text(self, prompts: Sequence[str]) -> np.ndarray:
         """(B, width)."""

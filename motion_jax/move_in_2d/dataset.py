@@ -126,6 +126,7 @@ def assemble(
         "detail": min(rest.pop("detail"), WIDTH),
     }
     rest["subjects"] = {s: sorted({row["subject"] for row in own}) for s, own in rows.items()}
+    rest["actions"] = sorted({row["action"] for own in rows.values() for row in own} - {""})
     rest["shots"] = {s: sum(len(row["scene"]) for row in own) for s, own in rows.items()}
     rest["frames"] = {s: sum(len(row["poses"]) for row in own) for s, own in rows.items()}
     return Contents(rows, scenes, rest)

@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from motion_jax.files.errors import InputError, warn
 from motion_jax.move_in_2d import metrics
-from motion_jax.move_in_2d.cases import Case, Take, Test, shots_of
+from motion_jax.move_in_2d.cases import Attempt, Case, Test, shots_of
 from motion_jax.move_in_2d.dataset import stored_picture
 from motion_jax.move_in_2d.inference import MoveIn2d
 from motion_jax.move_in_2d.judge import Judge
@@ -26,14 +26,14 @@ _ERRORS = ("pelvis_error_px", "row_error_px", "ground_error_m")
 _AT_ONCE = 32
 _JUDGED, _JUDGED_SIDE = 20, 768
 
-Method = Callable[[int], Sequence[Take]]  # from a seed to a take for each case
+Method = Callable[[int], Sequence[Attempt]]  # from a seed to an attempt for each case
 
 
 def evaluate(
     test: Test,
     classifiers: Path,
     seeds: int = 20,
-    results: Mapping[str, Sequence[Take]] | None = None,
+    results: Mapping[str, Sequence[Attempt]] | None = None,
     judge: Judge | None = None,
 ) -> dict[str, Any]:
     """`classifiers` is the folder that keeps the classifier's run. `results` are other tools'."""
@@ -42,23 +42,25 @@ def evaluate(
     classifier = train_classifier(training, classes, fingerprint, test.config, classifiers)
     scorer = _Scorer(test, classifier, np.array([classes.index(c.action) for c in test.cases]))
     methods: dict[str, Method] = {
-        REAL: lambda _: [Take(case.real, case.camera) for case in test.cases],
+        REAL: lambda _: [Attempt(case.real, case.camera) for case in test.cases],
         TRAINING: _training_clips(test),
     }
     for name, model in test.models.items():
         methods[name] = functools.partial(_generated, test, model, False)
         if model.config["network"]["scene"] != "none":
             methods[f"{name}, shuffled scenes"] = functools.partial(_generated, test, model, True)
-    methods |= {name: functools.partial(_given, takes) for name, takes in (results or {}).items()}
+    methods |= {
+        name: functools.partial(_given, attempts) for name, attempts in (results or {}).items()
+    }
 
     rows, actions = {}, {}
     for name, method in methods.items():
         runs, judged = [], {}
         for seed in tqdm(range(seeds), name, unit="seed"):
-            takes = method(seed)
-            runs.append(scorer.score(takes, np.random.default_rng(seed)))
-            if judge and not seed and all(take.camera for take in takes):
-                judged = judge.scores(_pictures(test, takes))
+            attempts = method(seed)
+            runs.append(scorer.score(attempts, np.random.default_rng(seed)))
+            if judge and not seed and all(attempt.camera for attempt in attempts):
+                judged = judge.scores(_pictures(test, attempts))
         rows[name] = {
             key: _over_seeds([run[0][key] for run in runs]) for key in runs[0][0]
         } | judged
@@ -98,27 +100,27 @@ def _over_seeds(values: Sequence[float]) -> dict[str, float | None]:
     return metrics.interval(values if np.ptp(values) else values[:1])
 
 
-def _given(takes: Sequence[Take], seed: int) -> Sequence[Take]:
-    return takes
+def _given(attempts: Sequence[Attempt], seed: int) -> Sequence[Attempt]:
+    return attempts
 
 
 def _training_clips(test: Test) -> Method:
-    """Other performers' clips of the same actions, which show how low an FID can be."""
+    """Training clips of the same actions, which show how low an FID can be."""
     by_action = collections.defaultdict(list)
     for case in shots_of(test.data, "train", test.config, test.body):
         by_action[case.action].append(case.real)
 
-    def draw(seed: int) -> list[Take]:
+    def draw(seed: int) -> list[Attempt]:
         generator, pools = np.random.default_rng(seed), (by_action[c.action] for c in test.cases)
-        return [Take(pool[generator.integers(len(pool))], None) for pool in pools]
+        return [Attempt(pool[generator.integers(len(pool))], None) for pool in pools]
 
     return draw
 
 
-def _generated(test: Test, model: MoveIn2d, shuffles: bool, seed: int) -> list[Take]:
+def _generated(test: Test, model: MoveIn2d, shuffles: bool, seed: int) -> list[Attempt]:
     """As the model places them, with none of `generate`'s help. Only the scenes differ between
     the shuffled clips and the others."""
-    cases, count, takes = test.cases, len(test.cases), []
+    cases, count, attempts = test.cases, len(test.cases), []
     scenes = np.random.default_rng(seed).permutation(count) if shuffles else np.arange(count)
     for first in range(0, count, _AT_ONCE):
         rows = np.minimum(first + np.arange(min(_AT_ONCE, count)), count - 1)
@@ -131,8 +133,8 @@ def _generated(test: Test, model: MoveIn2d, shuffles: bool, seed: int) -> list[T
         ):
             motion, rotation, position = model.decode(features, test.body)
             camera = dataclasses.replace(case.camera, rotation=rotation, position=position)
-            takes.append(Take(motion, camera))
-    return takes
+            attempts.append(Attempt(motion, camera))
+    return attempts
 
 
 class _Scorer:
@@ -145,11 +147,11 @@ class _Scorer:
             warn(f"FID needs more than {width} clips to be sound, and has {count}.")
 
     def score(
-        self, takes: Sequence[Take], generator: np.random.Generator
+        self, attempts: Sequence[Attempt], generator: np.random.Generator
     ) -> tuple[dict[str, float], dict[str, np.ndarray]]:
-        """Scores over all the takes, and some for each action."""
-        features, guesses = self.classifier([take.motion.poses for take in takes])
-        joints = [take.motion.joints(self.test.body) for take in takes]
+        """Scores over all the attempts, and some for each action."""
+        features, guesses = self.classifier([attempt.motion.poses for attempt in attempts])
+        joints = [attempt.motion.joints(self.test.body) for attempt in attempts]
         hits = 100.0 * (guesses == self.labels)
         each = {"accuracy_percent": hits} | _columns(
             [metrics.movement(j, self.test.config["fps"]) for j in joints]
@@ -162,8 +164,8 @@ class _Scorer:
             "diversity": metrics.diversity(features, generator),
             "multimodality": metrics.multimodality(features, self.labels, generator),
         }
-        if all(take.camera for take in takes):
-            rows = zip(takes, joints, self.real_joints, self.test.cases, strict=True)
+        if all(attempt.camera for attempt in attempts):
+            rows = zip(attempts, joints, self.real_joints, self.test.cases, strict=True)
             places = [metrics.placement(_seen(t, j, c), real, c.camera) for t, j, real, c in rows]
             scores |= {key: values.mean() for key, values in _columns(places).items()}
         return scores, by_action
@@ -173,18 +175,20 @@ def _columns(rows: Sequence[Mapping[str, float]]) -> dict[str, np.ndarray]:
     return {key: np.array([row[key] for row in rows]) for key in rows[0]}
 
 
-def _seen(take: Take, joints: np.ndarray, case: Case) -> np.ndarray:
+def _seen(attempt: Attempt, joints: np.ndarray, case: Case) -> np.ndarray:
     """In the space of the case's camera. Under another lens, the pelvis keeps its pixel."""
-    assert take.camera
-    seen = take.camera.to_camera_space(joints)
-    ratio = case.camera.focal / case.camera.centre[0] * take.camera.centre[0] / take.camera.focal
+    assert attempt.camera
+    seen = attempt.camera.to_camera_space(joints)
+    ratio = (
+        case.camera.focal / case.camera.centre[0] * attempt.camera.centre[0] / attempt.camera.focal
+    )
     return seen + seen[:, :1] * [0, 0, ratio - 1]
 
 
-def _pictures(test: Test, takes: Sequence[Take]) -> Iterator[tuple[str, Image.Image]]:
-    """The middle frames of some takes, over their scenes."""
-    for index in np.unique(np.linspace(0, len(takes) - 1, _JUDGED).astype(int)):
-        (motion, camera), case = takes[index], test.cases[index]
+def _pictures(test: Test, attempts: Sequence[Attempt]) -> Iterator[tuple[str, Image.Image]]:
+    """The middle frames of some attempts, over their scenes."""
+    for index in np.unique(np.linspace(0, len(attempts) - 1, _JUDGED).astype(int)):
+        (motion, camera), case = attempts[index], test.cases[index]
         assert camera
         photo = overlay.fitted(stored_picture(case.scene), _JUDGED_SIDE)
         middle = motion[len(motion) // 2 :][:1]

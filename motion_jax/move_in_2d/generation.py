@@ -1,5 +1,6 @@
 """From a sentence and a photo to a clip, and the camera that shows it there."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,9 @@ from motion_jax.physics import refinement
 SECONDS = (0.5, 120.0)
 MAX_PROMPT = 10_000  # characters
 _FAMILIAR = 0.55  # as `MoveIn2d.familiarity` measures it
+# Where the action happens does not make it a strange one.
+_PLACE = r"(?i)\s(?:in|on|at|by|across|along|through|past|near|towards?)\s"
+_TINY = 0.04  # of the photo's height
 _NARROWEST = 15.0  # degrees. Under a longer lens, a depth is a code for the size and no distance.
 
 
@@ -76,6 +80,10 @@ def generate(
         camera = framing.kept_inside(joints, camera)
     if (share := framing.share_inside(joints, camera)) < 0.9:
         warn(f"Only {share:.0%} of the motion is inside the photo.")
+    elif (
+        camera.focal / np.median(camera.to_camera_space(joints)[..., 2]) < _TINY * photo.height / 2
+    ):
+        warn("The person is tiny, since the motion needs much room. Ask for fewer seconds.")
     return Generated(motion, camera, photo, body)
 
 
@@ -98,14 +106,13 @@ def _encode(text: str, photo: Image.Image, model: MoveIn2d) -> tuple[np.ndarray,
     soft = canvas.resize(
         (detail, round(detail * canvas.height / canvas.width)), Image.Resampling.BOX
     )
-    words = model.encoders.text([text.encode(errors="replace").decode()])
+    text = text.encode(errors="replace").decode()
+    words = model.encoders.text([text, re.split(_PLACE, text.strip())[0]])
     scene = model.encoders.scene([soft.resize(canvas.size, Image.Resampling.BILINEAR)])
     model.check_widths(words, scene)
-    if model.config["network"]["text"] != "none" and model.familiarity(words[0]) < _FAMILIAR:
-        warn(
-            "The prompt is far from every caption that the model learned, so expect another action."
-        )
-    return words, scene
+    if model.config["network"]["text"] != "none" and model.familiarity(words) < _FAMILIAR:
+        warn("The prompt is far from every caption in training, so the action may be wrong.")
+    return words[:1], scene
 
 
 def _in_photo(

@@ -31,13 +31,13 @@ _PLANTED_SPEED, _PLANTED_HEIGHT = 0.3, 0.15
 _HEADING_SECONDS, _PLANTING_SECONDS = 0.15, 0.05  # deviations of Gaussians
 
 
-class Prepared(NamedTuple):
+class ClipFeatures(NamedTuple):
     frames: np.ndarray  # (T, 140)
     heading: np.ndarray  # (T,)
     path: np.ndarray  # (T, 2)
 
 
-def prepare(poses: np.ndarray, pelvis: np.ndarray, rest: np.ndarray, fps: float) -> Prepared:
+def prepare(poses: np.ndarray, pelvis: np.ndarray, rest: np.ndarray, fps: float) -> ClipFeatures:
     """What all shots of a clip share. `rest` (22, 3) is the body's joints."""
     world = layer.world_rotations(poses[:, :NUM_JOINTS])
     # The twist about the vertical, which also holds for a body that crawls or lies on its side.
@@ -53,7 +53,7 @@ def prepare(poses: np.ndarray, pelvis: np.ndarray, rest: np.ndarray, fps: float)
         pelvis[:, 2],
         (fps * length(_steps(feet)) < _PLANTED_SPEED) & (feet[..., 2] < _PLANTED_HEIGHT),
     ]
-    return Prepared(np.column_stack(columns).astype(np.float32), heading, pelvis[:, :2])
+    return ClipFeatures(np.column_stack(columns).astype(np.float32), heading, pelvis[:, :2])
 
 
 def _steps(series: np.ndarray) -> np.ndarray:
@@ -62,7 +62,9 @@ def _steps(series: np.ndarray) -> np.ndarray:
     return np.concatenate([steps, steps[-1:]])
 
 
-def encode(clip: Prepared, span: slice, rotation: np.ndarray, position: np.ndarray) -> np.ndarray:
+def encode(
+    clip: ClipFeatures, span: slice, rotation: np.ndarray, position: np.ndarray
+) -> np.ndarray:
     """(frames, 147) for a camera's `rotation` and `position`."""
     frames, (pitch, roll, yaw) = clip.frames[span], angles(rotation)
     x, y = clip.path[span].mean(0) - position[:2]

@@ -37,11 +37,11 @@ class MoveIn2d:
     config: dict[str, Any]
     manifest: dict[str, Any]
     variables: Variables
-    encoder_names: dict[str, Any]
+    encoder_folders: tuple[str | Path | None, ...] = ()
 
     @functools.cached_property
     def encoders(self) -> Encoders:
-        return Encoders(self.encoder_names)
+        return Encoders(self.config["encoders"], *self.encoder_folders)
 
     def with_sampling(self, **changes: Any) -> "MoveIn2d":
         """With other values for keys of the config's `sampling`. None changes nothing."""
@@ -54,10 +54,10 @@ class MoveIn2d:
         return changed
 
     def familiarity(self, text: np.ndarray) -> float:
-        """The cosine from a prompt's features to the nearest training caption's."""
+        """The cosine from the nearest of some prompts' features (N, width) to a caption's."""
         captions = np.asarray(self.variables["captions"]["text"])
         usual = captions.mean(0)  # What all captions share, such as "a person", says nothing.
-        return float((unit(captions - usual) @ unit(text - usual)).max())
+        return float((unit(captions - usual) @ unit(text - usual).T).max())
 
     def check_widths(self, text: Array, scene: Array) -> None:
         for kind, features in (("text", text), ("scene", scene)):
@@ -137,9 +137,7 @@ def load_move_in_2d(
 ) -> MoveIn2d:
     """A bundle, a run, or the shipped model. A folder given for an encoder saves its download."""
     model = _from_bundle(load_trained(source), source)
-    folders = {"text": text_encoder, "scene": scene_encoder}
-    names = model.encoder_names | {kind: str(path) for kind, path in folders.items() if path}
-    return dataclasses.replace(model, encoder_names=names)
+    return dataclasses.replace(model, encoder_folders=(text_encoder, scene_encoder))
 
 
 def _from_bundle(bundle: Bundle, source: object) -> MoveIn2d:
@@ -168,7 +166,7 @@ def _from_bundle(bundle: Bundle, source: object) -> MoveIn2d:
         cause = error if isinstance(error, InputError) else f"It has no usable {error}."
         raise InputError(f"{source} is damaged. {cause} Export the run again.") from None
     variables = jax.tree.map(lambda array: jnp.asarray(array, np.float32), bundle.variables)
-    return MoveIn2d(config, manifest, variables, config["encoders"])
+    return MoveIn2d(config, manifest, variables)
 
 
 def completed(bundle: Bundle) -> Bundle:
@@ -196,7 +194,7 @@ def make_program(bundle: Bundle, body: object) -> Program:
         inputs = batch["text"], batch["scene"], batch["valid"], known, np.zeros(frames)
         return {"motion": run(model.variables, key, *inputs)}
 
-    grid = model.encoder_names["rows"], model.encoder_names["columns"], encoders["scene_width"]
+    grid = encoders["rows"], encoders["columns"], encoders["scene_width"]
     example = {
         "text": np.zeros(encoders["text_width"], np.float32),
         "scene": np.zeros(grid, np.float32),

@@ -7,6 +7,7 @@ import io
 import json
 import os
 import re
+import time
 import urllib.request
 from collections.abc import Iterable
 
@@ -23,20 +24,22 @@ _REQUEST = (
     'the pose is. Reply with JSON alone, such as {"scene": 3, "text": 3, "quality": 3}.'
 )
 _PATIENCE = 120  # s
+_PAUSES = (0, 3, 15)  # s before each try
 _LONGEST_REPLY = 1 << 20  # bytes
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Judge:
     url: str  # the API's base, such as "https://api.openai.com/v1"
     model: str
+    has_answered: bool = dataclasses.field(default=False, init=False)
 
     def __post_init__(self) -> None:
         if not self.url.startswith(("http://", "https://")):
             raise InputError(f"The judge's address is '{self.url}'. Give an http or https URL.")
 
     def scores(self, cases: Iterable[tuple[str, Image.Image]]) -> dict[str, float | None]:
-        """Means over (prompt, picture). Replies that cannot be read are counted, and not scored."""
+        """Means over (prompt, picture). Missing or unreadable replies are counted, not scored."""
         replies = [_marks(self._ask(*case)) for case in cases]
         marks = [reply for reply in replies if reply]
         means = (
@@ -54,17 +57,29 @@ class Judge:
         messages = [{"role": "system", "content": _REQUEST}, {"role": "user", "content": content}]
         body = json.dumps({"model": self.model, "temperature": 0, "messages": messages}).encode()
         url = self.url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
-        try:
-            request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
-            if key := os.environ.get("MOTION_JAX_JUDGE_KEY"):
-                request.add_unredirected_header("Authorization", f"Bearer {key.strip()}")
-            with urllib.request.urlopen(request, timeout=_PATIENCE) as reply:
-                return reply.read(_LONGEST_REPLY)
-        except (OSError, ValueError, http.client.HTTPException) as error:
+        for pause in _PAUSES if self.has_answered else _PAUSES[:1]:
+            time.sleep(pause)
+            try:
+                reply = _post(url, body)
+            except (OSError, ValueError, http.client.HTTPException) as error:
+                fault = error
+            else:
+                self.has_answered = True
+                return reply
+        if not self.has_answered:
             raise InputError(
-                f"The judge at {url} gave no answer ({error}). "
+                f"The judge at {url} gave no answer ({fault}). "
                 "Check the address, --judge-model and $MOTION_JAX_JUDGE_KEY."
-            ) from None
+            )
+        return b""  # A rate limit or an outage must not cost the other scores.
+
+
+def _post(url: str, body: bytes) -> bytes:
+    request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+    if key := os.environ.get("MOTION_JAX_JUDGE_KEY"):
+        request.add_unredirected_header("Authorization", f"Bearer {key.strip()}")
+    with urllib.request.urlopen(request, timeout=_PATIENCE) as reply:
+        return reply.read(_LONGEST_REPLY)
 
 
 def _marks(reply: bytes) -> list[int] | None:

@@ -44,8 +44,10 @@ def read_photo(path: Path) -> Image.Image:
 
 def as_rgb(image: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
-        image = Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these greys to black or white.
+        levels = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
+        full = next((top for top in (1, 255, 65535) if levels.max() <= top), levels.max())
+        image = Image.fromarray(np.rint(levels / full * 255).astype(np.uint8))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))

@@ -64,7 +64,7 @@ def _apply(network: nn.Module, params: Variables, *inputs: Array) -> Array:
 
 def load_scene_encoder(source: str | Path) -> SceneEncoder:
     """A DINOv2, such as "facebook/dinov2-small"."""
-    folder = _folder(source, [_CONFIG, _WEIGHTS])
+    folder = _folder(source, "scene", [_CONFIG, _WEIGHTS])
     image = np.zeros((1, PATCH, PATCH, 3), np.float32)
     return SceneEncoder(*_read(folder, ["dinov2"], image))
 
@@ -72,7 +72,7 @@ def load_scene_encoder(source: str | Path) -> SceneEncoder:
 def load_text_encoder(source: str | Path) -> TextEncoder:
     """A CLIP, or a BERT such as "sentence-transformers/all-MiniLM-L6-v2"."""
     tokenizers = require("tokenizers", source)
-    folder, tokens = _folder(source, [_CONFIG, _WEIGHTS, _TOKENIZER]), np.ones((1, 1), int)
+    folder, tokens = _folder(source, "text", [_CONFIG, _WEIGHTS, _TOKENIZER]), np.ones((1, 1), int)
     network, params = _read(folder, ["bert", "clip", "clip_text_model"], tokens, tokens > 0)
     try:
         tokenizer = tokenizers.Tokenizer.from_file(str(folder / _TOKENIZER))
@@ -84,10 +84,10 @@ def load_text_encoder(source: str | Path) -> TextEncoder:
     return TextEncoder(network, params, tokenizer)
 
 
-def _folder(source: str | Path, files: Sequence[str]) -> Path:
+def _folder(source: str | Path, kind: str, files: Sequence[str]) -> Path:
     """`source` if it is a folder. Else it is a model's `NAME[@REVISION]`, downloaded once."""
     folder = Path(source).expanduser()
-    cure = f"Put its {', '.join(files)} in a folder, and give that folder in place of the name."
+    cure = f"Put its {', '.join(files)} in a folder, and give that as --{kind}-encoder."
     if not folder.is_dir():
         hub = require("huggingface_hub", source)
         model, _, revision = str(source).partition("@")
@@ -95,7 +95,9 @@ def _folder(source: str | Path, files: Sequence[str]) -> Path:
             paths = [hub.hf_hub_download(model, name, revision=revision or None) for name in files]
         except Exception as error:  # Which ones it raises depends on its HTTP library.
             fault = type(error).__name__
-            raise InputError(f"{source} cannot be downloaded ({fault}). {cure}") from error
+            raise InputError(
+                f"{source} is no folder, and cannot be downloaded ({fault}). {cure}"
+            ) from error
         return Path(paths[0]).parent
     for name in (name for name in files if not (folder / name).is_file()):
         raise InputError(f"{folder} has no {name}. The encoder needs {', '.join(files)}.")

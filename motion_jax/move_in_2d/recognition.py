@@ -22,8 +22,6 @@ from motion_jax.training.settings import make_optimizer
 from motion_jax.training.task import Batch, Loss, Stage, Task, Variables
 
 _AT_ONCE = 64
-_POSTURE_NOISE = 0.15  # radians, on each joint for a whole window: performers' skeletons differ.
-_TEMPO = (0.8, 1.25)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -75,6 +73,7 @@ def train_classifier(
     identity = hashlib.sha256(json.dumps(own, sort_keys=True).encode()).hexdigest()[:12]
     network = StGcn(tuple(int(width) for width in own["widths"].split(",")), len(classes))
     by_class = [[clip["poses"] for clip in clips if clip["action"] == name] for name in classes]
+    own["steps"] = max(round(own["epochs"] * sum(map(len, by_class)) / own["batch_size"]), 1)
 
     def loss(variables: Variables, batch: Batch, key: Array, training: bool) -> Loss:
         inputs = _inputs(batch["poses"]), batch["valid"] & batch["present"][:, None], training
@@ -100,10 +99,10 @@ def _training_batch(
     labels = generator.integers(len(by_class), size=config["batch_size"], dtype=np.int32)
     for label in labels:
         poses = by_class[label][generator.choice(len(by_class[label]))]
-        times = np.arange(config["frames"]) * generator.uniform(*_TEMPO)
+        times = np.arange(config["frames"]) * (1 + config["tempo_range"] * generator.uniform(-1, 1))
         frames = np.rint(times + generator.uniform(0, max(len(poses) - 1 - times[-1], 0))).astype(
             int
         )
-        offset = generator.normal(0, _POSTURE_NOISE, poses.shape[1:])
+        offset = generator.normal(0, config["posture_noise"], poses.shape[1:])
         windows.append(poses[frames[frames < len(poses)]] + offset)
     return _batch(windows, config["frames"]) | {"label": labels}

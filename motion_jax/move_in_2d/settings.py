@@ -35,7 +35,10 @@ _SECTIONS = {
     "loss": ("mse", "placement", "position", "velocity", "foot"),
     "diffusion": ("steps", "snr_scale"),
     "sampling": ("steps", "eta", "guidance", "guides_scene", "smoothing"),
-    "classifier": ("widths", "steps", "batch_size", "learning_rate", "schedule", "weight_decay"),
+    "classifier": (
+        *("widths", "epochs", "batch_size", "learning_rate", "schedule", "weight_decay"),
+        *("posture_noise", "tempo_range"),
+    ),
 }
 
 
@@ -113,6 +116,13 @@ def _rules(config: Mapping[str, Any]) -> Iterator[tuple[str, bool]]:
         yield f"loss.{key} must not be negative", _is_between(weight, 0, np.inf)
         is_possible = key == "mse" or not weight or config["representation"] == "grounded"
         yield f"loss.{key} needs the grounded representation", is_possible
+    for key in ("learning_rate", "weight_decay", "posture_noise", "tempo_range"):
+        yield f"classifier.{key} must be at least 0 and below 1", is_rate(config["classifier"][key])
+    yield (
+        "classifier.epochs must be from 0 to a million",
+        _is_between(config["classifier"]["epochs"], 0, 1e6),
+    )
+    yield "classifier.batch_size must be a size", is_size(config["classifier"]["batch_size"])
     widths = str(config["classifier"]["widths"]).split(",")
     yield (
         "classifier.widths must be like 16,32",

@@ -51,6 +51,9 @@ class StagingOptions:
     test_subjects: Collection[str] | None = None
     val_panoramas: Collection[str] | None = None
     test_panoramas: Collection[str] | None = None
+    mirror: bool = True
+    text_encoder: str | Path | None = None  # a folder with a copy of the config's
+    scene_encoder: str | Path | None = None
 
     def __post_init__(self) -> None:
         if not 20 <= self.field_of_view <= 120:
@@ -85,12 +88,13 @@ def prepare_staged(
         labels = captions.with_splits(
             labels, lambda take: take.subject, options.val_subjects, options.test_subjects
         )
-        encoders = Encoders(config["encoders"])
+        encoders = Encoders(config["encoders"], options.text_encoder, options.scene_encoder)
         clips: dict[str, list[Clip]] = {split: [] for split in SPLITS}
         for take, motion in read_each(list(labels), lambda t: _read(t, body), skipped):
             for label in labels[take]:
                 try:
-                    clips[label.split] += _clips(motion, take.name, label, body, config)
+                    sides = _clips(motion, take.name, label, body, config)
+                    clips[label.split] += sides if options.mirror else sides[:1]
                 except InputError as error:
                     skipped.add(error.reason, f"{take.name}: {error}")
     dataset.check_has_training(clips, skipped)

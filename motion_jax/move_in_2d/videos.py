@@ -13,7 +13,7 @@ from motion_jax.body.loading import load_body
 from motion_jax.data import store
 from motion_jax.data.splits import SPLITS
 from motion_jax.data.takes import Prepared, Skipped, Take, found_takes, read_each
-from motion_jax.files.errors import InputError
+from motion_jax.files.errors import InputError, warn
 from motion_jax.formats import tracks as tracking
 from motion_jax.formats.levelling import Seen, levelled, turned_root
 from motion_jax.formats.mean_body import mean_joints
@@ -41,6 +41,8 @@ class VideoOptions:
     field_of_view: float | None = None  # degrees across the canvas
     val_subjects: Collection[str] | None = None
     test_subjects: Collection[str] | None = None
+    text_encoder: str | Path | None = None  # a folder with a copy of the config's
+    scene_encoder: str | Path | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.variants <= 64:
@@ -77,10 +79,13 @@ def prepare_videos(
         labels = captions.with_splits(
             labels, _bare_name, options.val_subjects, options.test_subjects
         )
-        builder = _Builder(config, options, body, Encoders(config["encoders"]))
+        encoders = Encoders(config["encoders"], options.text_encoder, options.scene_encoder)
+        builder = _Builder(config, options, body, encoders)
+        namesakes = collections.Counter(video.path.stem.casefold() for video in videos)
 
         def add(video: Take) -> None:
-            builder.add(video, read_phalp(_track_file(video, track_files)), labels[video])
+            path = _track_file(video, track_files, namesakes[video.path.stem.casefold()] > 1)
+            builder.add(video, read_phalp(path), labels[video])
 
         list(read_each(list(labels), add, skipped))
     dataset.check_has_training(builder.clips, skipped)
@@ -93,16 +98,17 @@ def _bare_name(file: Take) -> str:
     return str(PurePosixPath(file.name).with_suffix(""))
 
 
-def _track_file(video: Take, by_stem: Mapping[str, Sequence[Take]]) -> Path:
-    stem = video.path.stem.casefold()
+def _track_file(video: Take, by_stem: Mapping[str, Sequence[Take]], has_namesake: bool) -> Path:
+    stem, folder = video.path.stem.casefold(), PurePosixPath(video.name).parent
     found = [*by_stem.get(f"demo_{stem}", ()), *by_stem.get(stem, ())]
-    if len(found) > 1:  # Videos in different folders may share a name.
-        folder = PurePosixPath(video.name).parent
-        found = [file for file in found if PurePosixPath(file.name).parent == folder] or found
     if not found:
         raise InputError(f"it has no demo_{video.path.stem}.pkl from 4D-Humans.", "no tracks")
-    if len(found) > 1:
-        raise InputError(f"both {found[0].name} and {found[1].name} fit it.", "two track files")
+    if has_namesake or len(found) > 1:
+        found = [file for file in found if PurePosixPath(file.name).parent == folder]
+    if len(found) != 1:
+        raise InputError(
+            "another video or track file has its name. Keep one of each in a folder.", "name in use"
+        )
     return found[0].path
 
 
@@ -120,6 +126,11 @@ class _Builder:
         if (share := (people > 1).sum() / (people > 0).sum()) > _CROWDED_SHARE:
             raise InputError(f"{share:.0%} of its frames show several people.", "several people")
         video, fps = Video(file.path), self.config["fps"]
+        if video.frames > 1.1 * tracks.frames + 5:
+            warn(
+                f"{file.name} has {video.frames} frames, and its tracks {tracks.frames}. That is "
+                "right only if the tracker stopped early, and not if the frame rates differ."
+            )
         parts = [
             (part, label)
             for span in tracking.spans(tracks)

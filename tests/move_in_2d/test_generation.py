@@ -67,7 +67,8 @@ def test_it_reads_the_cameras_pitch_from_an_unseen_place(model, real_data):
 
 def test_a_strange_prompt_gets_a_warning(model, photo):
     with pytest.warns(InputWarning, match="far from every caption"):
-        generate("a person rides a horse", photo, model=model)
+        generate("a person rides a horse in the park", photo, model=model)
+    generate("a child runs across the plaza", photo, model=model)  # A warning would fail the test.
 
 
 def test_a_long_clip_has_no_seam_and_stays_in_a_narrow_photo(model, photo, body):

@@ -3,7 +3,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from motion_jax import load_config
 from motion_jax.move_in_2d.model import Block, Conditions, Denoiser
+from motion_jax.move_in_2d.settings import make_network
 
 
 @pytest.mark.parametrize(
@@ -16,10 +18,13 @@ from motion_jax.move_in_2d.model import Block, Conditions, Denoiser
     ],
 )
 def test_the_papers_designs_have_its_token_counts(timestep, scene, tokens):
-    conditions = Conditions(np.zeros((1, 512)), np.zeros((1, 12, 20, 768)))
-    inputs = np.zeros((1, 256, 147)), np.zeros(1), np.ones((1, 256), bool), conditions
+    design = {"network.timestep": timestep, "network.scene": scene}
+    config = load_config("move_in_2d:paper", design).to_dict()
+    grid, frames = (config["encoders"][key] for key in ("rows", "columns")), config["frames"]
+    conditions = Conditions(np.zeros((1, 512)), np.zeros((1, *grid, 768)))
+    inputs = np.zeros((1, frames, 147)), np.zeros(1), np.ones((1, frames), bool), conditions
     shapes = jax.eval_shape(
-        lambda key: Denoiser(timestep=timestep, scene=scene).init(
+        lambda key: make_network(config).init(
             key, *inputs, mutable=True, capture_intermediates=lambda m, _: isinstance(m, Block)
         ),
         jax.random.key(0),

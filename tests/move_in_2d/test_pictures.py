@@ -20,6 +20,8 @@ def turned(path):
     [
         ("grey.png", UPRIGHT.save),
         ("deep.png", Image.fromarray(np.uint16(UPRIGHT) * 257).save),
+        ("float.tif", Image.fromarray(np.float32(UPRIGHT) / 255).save),
+        ("wide.tif", UPRIGHT.convert("I").save),
         ("palette.gif", UPRIGHT.convert("P").save),
         ("print.JPG", UPRIGHT.convert("CMYK").save),
         (

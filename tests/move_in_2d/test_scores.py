@@ -82,4 +82,6 @@ def test_the_judge_is_asked_as_the_api_wants_and_counts_unread_replies(endpoint,
         "data:image/jpeg;base64,/9j/"
     )
     with pytest.raises(InputError, match=r"gave no answer \(HTTP Error 429"):
-        judge.scores(cases)
+        Judge(endpoint.url, "seer").scores(cases)
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    assert judge.scores(cases[:1])["judge_unread"] == 1 and len(endpoint.requests) == 4 + 1 + 3

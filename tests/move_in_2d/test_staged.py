@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from motion_jax import InputError, write_motion
+from motion_jax import InputError, InputWarning, write_motion
 from motion_jax.data.takes import Skipped, Take
 from motion_jax.formats.mean_body import mean_joints, mean_motion
 from motion_jax.geometry.camera import centred_camera
@@ -18,19 +18,24 @@ from motion_jax.move_in_2d.panoramas import cut_view
 from motion_jax.move_in_2d.placing import aimed
 from motion_jax.move_in_2d.splits import read_splits
 
-TAKES = [Take(Path(name), name) for name in ("a/01.bvh", "a/02.bvh", "b/02.bvh", "b/My walk.bvh")]
+TAKES = [
+    Take(Path("clips", name), name)
+    for name in ("a/01.bvh", "a/02.bvh", "b/02.bvh", "b/My walk.bvh")
+]
 
 
 def labels(tmp_path, text):
     (tmp_path / "captions.csv").write_text(text)
     found = captions.read_labels(tmp_path / "captions.csv", TAKES, Skipped())
+    found = captions.with_splits(found, lambda take: take.name, (), ())
     return {take.name: own for take, own in found.items()}
 
 
 def test_captions_name_takes_by_name_or_pattern(tmp_path):
-    rows = "Clip;Caption;Span\na/0*;runs / jogs;\n01.BVH;sprints;\nmy walk;walks;1,5-3 4 - 6\n"
+    rows = 'Clip;Caption;Span\na/0*;runs / jogs;\n./clips/a/01.BVH;"sprints\nfast";\n'
+    rows += "my walk;walks;1,5-3 4 - 6\n"
     found = labels(tmp_path, "My captions\n\n" + rows)
-    assert found["a/01.bvh"][0].captions == ("runs", "jogs", "sprints")
+    assert found["a/01.bvh"][0].captions == ("runs", "jogs", "sprints fast")
     assert found["a/02.bvh"][0].captions == ("runs", "jogs") and "b/02.bvh" not in found
     assert [label.span for label in found["b/My walk.bvh"]] == [(1.5, 3), (4, 6)]
 
@@ -43,6 +48,10 @@ def test_captions_name_takes_by_name_or_pattern(tmp_path):
         ("01,runs,3-2,", "the span is"),
         ("01,runs,,dev", "the split is"),
         ("03,runs,,", "names none of the files"),
+        ("slow 01.bvh,runs,,", "names none of the files"),
+        ("01,runs,,,then stops", "more cells than the header"),
+        ("01,runs,,val\n01,jogs,,test", "has the split 'test' here, and 'val' above"),
+        ("01,runs,,\n01,jogs,1-2,test", "same frames of a/01.bvh in train and test"),
     ],
 )
 def test_bad_captions_are_refused(tmp_path, row, message):
@@ -50,9 +59,14 @@ def test_bad_captions_are_refused(tmp_path, row, message):
         labels(tmp_path, f"clip,caption,span,split\n{row}\n")
 
 
+def test_a_test_subject_in_training_gets_a_warning(tmp_path):
+    with pytest.warns(InputWarning, match="both training and test: Ann"):
+        labels(tmp_path, "clip,caption,subject,split\n01,runs,Ann,test\na/02,runs,Ann,\n")
+
+
 def test_a_mirrored_caption_swaps_sides():
-    found = captions.mirrored("Left hand up, upright, then rightwards")
-    assert found == "right hand up, upright, then leftwards"
+    found = captions.mirrored("Left hand up, upright, then rightwards, anti-clockwise")
+    assert found == "right hand up, upright, then leftwards, clockwise"
 
 
 def test_a_view_shows_the_panorama_where_a_pinhole_would():

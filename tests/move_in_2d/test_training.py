@@ -11,7 +11,7 @@ from motion_jax.formats.amass import write_amass
 from motion_jax.formats.mean_body import mean_joints
 from motion_jax.move_in_2d import load_move_in_2d
 from motion_jax.move_in_2d.batches import Shots
-from motion_jax.move_in_2d.cases import load_test
+from motion_jax.move_in_2d.cases import load_test, results_in
 from motion_jax.move_in_2d.settings import checked
 from motion_jax.move_in_2d.staged import staged_sample
 from motion_jax.move_in_2d.task import make_task
@@ -107,8 +107,14 @@ def test_evaluate_scores_a_run_another_tool_and_asks_the_judge(cli, run, endpoin
     assert cli("evaluate", run, "--write-pairs", tmp_path / "pairs")[0] == 0
     test = load_test([run])
     assert len((tmp_path / "pairs/pairs.csv").read_text().splitlines()) == len(test.cases) + 1
-    for index, case in enumerate(test.cases):  # The other tool gives the real clips back.
-        write_amass(case.real, tmp_path / f"other/{index:05}.npz", case.camera)
+    for case in test.cases:  # The other tool gives the real clips back.
+        write_amass(case.real, tmp_path / f"other/{case.name}.npz", case.camera)
+    few = load_test([run], at_most=2)
+    for case, found in zip(few.cases, results_in(tmp_path / "other", few), strict=True):
+        np.testing.assert_allclose(found.motion.translation, case.real.translation)
+        write_amass(case.real[:2], tmp_path / f"short/{case.name}.npz")
+    with pytest.raises(InputError, match=r"lasts 0\.10 s"):
+        results_in(tmp_path / "short", few)
     endpoint.replies = ['{"scene": 1, "text": 2, "quality": 3}'] * 100
     flags = "--seeds", 2, "--classifier", tmp_path / "c", "--results", tmp_path / "other"
     status, out, error = cli("evaluate", run, *flags, "--judge", endpoint.url, "--json")

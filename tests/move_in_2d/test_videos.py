@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -33,10 +35,12 @@ def test_videos_give_back_their_motion_and_an_empty_scene(cli, clip, body, confi
         tracked.write_video(masks, 20, tmp_path / f"{name}.mp4", pan=name == "pan")
         if tracks:
             tracked.write_tracks(tracks, tmp_path / f"demo_{name}.pkl")
+    (tmp_path / "copy").mkdir()
+    shutil.copy(tmp_path / "pan.mp4", tmp_path / "copy")  # It must not get the other's tracks.
     (tmp_path / "captions.csv").write_text("clip,caption,split\n*,a person jumps,\n")
-    status, out, _ = prepare(cli, tmp_path, "--val-subjects", "", "--test-subjects", "fixed")
-    assert status == 0
-    for reason in ("several people", "no person", "no tracks", "too short"):
+    status, out, error = prepare(cli, tmp_path, "--val-subjects", "", "--test-subjects", "fixed")
+    assert status == 0 and "short.mp4 has 40 frames, and its tracks 16" in error
+    for reason in ("several people", "no person", "no tracks", "too short", "name in use"):
         assert f"Skipped 1 ({reason})" in out
 
     clips, scenes, notes = read_splits(str(tmp_path / "out"), config, body, ["train", "test"])
