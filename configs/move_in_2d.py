@@ -71,7 +71,7 @@ def get_config(preset: str = "paper") -> ConfigDict:
         "steps": 50,
         "eta": 0.0,  # 0 is DDIM. 1, with as many steps as the diffusion, is the paper's DDPM.
         "guidance": 2.5,
-        "guides_scene": True,  # If not, only the text is pushed.
+        "guides_scene": True,  # If not, only the text is pushed, and not the person's place.
         "smoothing": 0.0,  # the deviation of a Gaussian, in frames
     }
     config.classifier = {  # the ST-GCN that `evaluate` trains
@@ -103,7 +103,7 @@ def get_config(preset: str = "paper") -> ConfigDict:
         config.conditions.update(drop_both=0.0, drop_text=0.1, standardise=True)
         config.conditions.update(text_noise=0.4, scene_noise=0.7)
         config.loss.update(placement=0.15, position=10.0, velocity=0.2, foot=0.7)
-        config.sampling.update(steps=20, guidance=1.5, guides_scene=False, smoothing=0.7)
+        config.sampling.update(steps=20, guidance=2.0, guides_scene=False, smoothing=0.6)
         config.classifier.update(widths="16,32,64", epochs=60, batch_size=32)
     elif preset == "debug":
         config.encoders.update(text="plain", scene="plain")

@@ -94,7 +94,11 @@ class MoveIn2d:
 
 
 def _program(config: Mapping[str, Any]) -> Any:
-    sampling: Any = FrozenDict(config["sampling"] | {"smoothing": 0, "levels": config["diffusion"]})
+    scales = np.full(CHANNELS, float(config["sampling"]["guidance"]))
+    if not config["sampling"]["guides_scene"]:  # Pushed by the text, a person leaves the picture.
+        scales[settings.REPRESENTATIONS[config["representation"]].PLACEMENT] = 1
+    fixed = {"smoothing": 0, "levels": config["diffusion"], "guidance": tuple(scales.tolist())}
+    sampling: Any = FrozenDict(config["sampling"] | fixed)
     return functools.partial(_sample_window, settings.make_network(config), sampling)
 
 
@@ -122,7 +126,7 @@ def _sample_window(
         inputs = twice, jnp.full(twice.shape[:1], step), jnp.vstack([valid, valid])
         clean: Array = network.apply({"params": variables["params"]}, *inputs, both)
         without, conditioned = jnp.split(clean, 2)
-        guided = diffusion.guided(without, conditioned, sampling["guidance"])
+        guided = diffusion.guided(without, conditioned, jnp.array(sampling["guidance"]))
         return guided + hold[:, None] * (known - guided)
 
     levels = diffusion.signal_levels(**sampling["levels"])
