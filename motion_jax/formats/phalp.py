@@ -73,10 +73,8 @@ def _detection(record: dict[str, Any], frame: int, index: int) -> Detection:
 
     smpl, joints = record["smpl"][index], optional("3d_joints")
     parts = _numbers(smpl["global_orient"], 9), _numbers(smpl["body_pose"], 23 * 9)
-    rotations, translation = (
-        np.hstack(parts).reshape(24, 3, 3),
-        _numbers(record["camera"][index], 3),
-    )
+    rotations = np.hstack(parts).reshape(24, 3, 3)
+    translation = _numbers(record["camera"][index], 3)
     if abs(np.linalg.det(rotations) - 1).max() > 0.05 or translation[2] <= 0:
         raise ValueError("a pose is no rotation, or lies behind the camera")
     pelvis = None if joints is None else _numbers(joints, 45 * 3).reshape(45, 3)[_PELVIS]

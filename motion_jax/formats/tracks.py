@@ -39,10 +39,8 @@ class Span(NamedTuple):
 def spans(tracks: TrackFile) -> list[Span]:
     by_person: dict[int, list[list[Detection]]] = collections.defaultdict(list)
     for detection in tracks.detections:
-        own, shot = (
-            by_person[detection.person],
-            np.searchsorted(tracks.cuts, detection.frame, "right"),
-        )
+        own = by_person[detection.person]
+        shot = np.searchsorted(tracks.cuts, detection.frame, "right")
         last = own[-1][-1].frame if own else -np.inf
         if (
             detection.frame - last > _LONGEST_GAP + 1

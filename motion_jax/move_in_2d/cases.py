@@ -92,10 +92,8 @@ def shots_of(data: Contents, split: str, config: dict[str, Any], body: BodyModel
     cases: list[Case] = []
     focal = focal_length(data.notes["encoders"]["field_of_view"])
     for clip in sorted(data.clips[split], key=lambda clip: clip["action"]):
-        whole, prompts = (
-            mean_motion(clip["poses"], clip["pelvis"], config["fps"], body),
-            clip["captions"].split("\n"),
-        )
+        whole = mean_motion(clip["poses"], clip["pelvis"], config["fps"], body)
+        prompts = clip["captions"].split("\n")
         for shot in range(len(clip["scene"]) if clip["action"] else 0):
             scene, which = data.scenes[clip["scene"][shot]], len(cases) % len(prompts)
             real = whole[clip["start"][shot] : clip["stop"][shot]][: config["frames"]]

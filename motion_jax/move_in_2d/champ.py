@@ -9,7 +9,7 @@ from tqdm import tqdm
 from motion_jax.body.joints import JOINT, NUM_JOINTS, SIDES
 from motion_jax.body.layer import ShapedBody
 from motion_jax.files.atomic import atomic_folder, check_replaceable
-from motion_jax.geometry.arrays import unit
+from motion_jax.geometry.arrays import Array, unit
 from motion_jax.geometry.camera import Camera
 from motion_jax.geometry.mesh import vertex_normals
 from motion_jax.move_in_2d.generation import Generated
@@ -63,17 +63,15 @@ def _maps(
 ) -> np.ndarray:
     """(4, H, W, 3), in the order of `FOLDERS`."""
     fragments = rasterise(vertices, faces, camera, cull=True)
-    maps, body = (
-        np.zeros((len(FOLDERS), camera.height, camera.width, 3), np.uint8),
-        fragments.face >= 0,
-    )
+    maps = np.zeros((len(FOLDERS), camera.height, camera.width, 3), np.uint8)
+    body = fragments.face >= 0
     if body.any():
         depth = fragments.depth[body, None]
         nearness = 1 - (depth - depth.min()) / max(np.ptp(depth), 1e-6)
         normals = (
             unit(fragments.interpolate(vertex_normals(vertices, faces), faces)) @ camera.rotation.T
         )
-        layers = (
+        layers: tuple[Array, ...] = (
             255,
             255 * nearness,
             127.5 * (1 + normals * [1, -1, -1]),

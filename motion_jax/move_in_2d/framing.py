@@ -25,10 +25,8 @@ def share_inside(joints: np.ndarray, camera: Camera, margin: float = 0.0) -> flo
 
 def kept_inside(joints: np.ndarray, camera: Camera) -> Camera:
     """The shortest step back or aside from which all `joints` (T, 22, 3) are in the picture."""
-    joints, right = (
-        joints[np.linspace(0, len(joints) - 1, 80).astype(int)],
-        camera.rotation[0] * [1, 1, 0],
-    )
+    joints = joints[np.linspace(0, len(joints) - 1, 80).astype(int)]
+    right = camera.rotation[0] * [1, 1, 0]
     axes = np.stack([right, np.cross(right, [0, 0, 1]), np.zeros(3)])
     steps = _STEPS[np.argsort(np.linalg.norm(_STEPS, axis=-1), kind="stable")] @ axes
     options = (camera.moved(step) for step in steps)

@@ -24,7 +24,7 @@ MAX_PROMPT = 10_000  # characters
 _FAMILIAR = 0.55  # as `MoveIn2d.familiarity` measures it
 # Where the action happens does not make it a strange one.
 _PLACE = r"(?i)\s(?:in|on|at|by|across|along|through|past|near|towards?)\s"
-_TINY = 0.04  # of the photo's height
+_TINY = 0.02  # of the photo's height, for one metre of the person
 _NARROWEST = 15.0  # degrees. Under a longer lens, a depth is a code for the size and no distance.
 
 
@@ -52,22 +52,17 @@ def generate(
     the person starts. `refine` plants the feet through the physics.
     """
     _check(text, seconds, seed)
-    photo = (
-        pictures.as_rgb(scene)
-        if isinstance(scene, Image.Image)
-        else pictures.read_photo(Path(scene))
-    )
+    if isinstance(scene, Image.Image):
+        photo = pictures.as_rgb(scene)
+    else:
+        photo = pictures.read_photo(Path(scene))
     if at is not None and not (0 <= at[0] <= photo.width and 0 <= at[1] <= photo.height):
         raise InputError(
             f"{at[0]:g},{at[1]:g} is outside the photo, which is {photo.width} × {photo.height}."
         )
-    model, body = (
-        model if isinstance(model, MoveIn2d) else load_move_in_2d(model),
-        body or load_body(),
-    )
-    frames = (
-        model.config["frames"] if seconds is None else max(round(seconds * model.config["fps"]), 2)
-    )
+    model = model if isinstance(model, MoveIn2d) else load_move_in_2d(model)
+    body, fps = body or load_body(), model.config["fps"]
+    frames = model.config["frames"] if seconds is None else max(round(seconds * fps), 2)
     conditions = _encode(text, photo, model)
     (features,) = model.sample(jax.random.key(seed), *conditions, np.array([frames]))
     motion, camera = _in_photo(model.decode(features, body), photo, model, body)
@@ -78,13 +73,16 @@ def generate(
         camera = framing.started_at(joints, camera, np.array(at))
     elif model.config["representation"] == "grounded":  # Only then is the floor known well enough.
         camera = framing.kept_inside(joints, camera)
+    _warn_if_hard_to_see(joints, camera)
+    return Generated(motion, camera, photo, body)
+
+
+def _warn_if_hard_to_see(joints: np.ndarray, camera: Camera) -> None:
+    pixels_a_metre = camera.focal / np.median(camera.to_camera_space(joints)[..., 2])
     if (share := framing.share_inside(joints, camera)) < 0.9:
         warn(f"Only {share:.0%} of the motion is inside the photo.")
-    elif (
-        camera.focal / np.median(camera.to_camera_space(joints)[..., 2]) < _TINY * photo.height / 2
-    ):
+    elif pixels_a_metre < _TINY * camera.height:
         warn("The person is tiny, since the motion needs much room. Ask for fewer seconds.")
-    return Generated(motion, camera, photo, body)
 
 
 def _check(text: str, seconds: float | None, seed: int) -> None:
@@ -123,9 +121,7 @@ def _in_photo(
     if degrees < _NARROWEST:
         motion, rotation, position = clip
         pelvis = (motion.translation + mean_joints(body)[0] - position) @ rotation.T
-        seen, usual = (
-            Seen(turned_root(motion.poses, rotation), pelvis, motion.fps),
-            np.hypot(*photo.size),
-        )
+        seen = Seen(turned_root(motion.poses, rotation), pelvis, motion.fps)
+        usual = np.hypot(*photo.size)
         clip, focal = levelled(seen.refocused(usual / focal), body), usual
     return clip.motion, centred_camera(clip.rotation, clip.position, focal, np.array(photo.size))

@@ -184,17 +184,13 @@ def completed(bundle: Bundle) -> Bundle:
 def make_program(bundle: Bundle, body: object) -> Program:
     """The whole sampler for one window. docs/bundles.md has the batch."""
     model = _from_bundle(bundle, "The model to export")
-    encoders, frames, run = (
-        model.manifest["encoders"],
-        model.config["frames"],
-        _program(model.config),
-    )
+    encoders = model.manifest["encoders"]
+    frames = model.config["frames"]
+    run = _program(model.config)
 
     def sample(batch: dict[str, Array]) -> dict[str, Array]:
-        key, known = (
-            jax.random.fold_in(jax.random.key(batch["seed"][0]), 0),
-            jnp.zeros((*batch["valid"].shape, CHANNELS)),
-        )
+        key = jax.random.fold_in(jax.random.key(batch["seed"][0]), 0)
+        known = jnp.zeros((*batch["valid"].shape, CHANNELS))
         inputs = batch["text"], batch["scene"], batch["valid"], known, np.zeros(frames)
         return {"motion": run(model.variables, key, *inputs)}
 

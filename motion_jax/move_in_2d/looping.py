@@ -43,10 +43,8 @@ def looped(motion: Motion, model: BodyModel, seconds: float) -> Motion:
 
 def _best_stride(motion: Motion, model: BodyModel) -> tuple[int, int] | None:
     joints = motion.joints(model)
-    ahead, path = (
-        joints + _LOOKAHEAD * motion.fps * np.gradient(joints, axis=0),
-        joints[:, :1] * [1, 1, 0],
-    )
+    ahead = joints + _LOOKAHEAD * motion.fps * np.gradient(joints, axis=0)
+    path = joints[:, :1] * [1, 1, 0]
     state = np.hstack([joints - path, ahead - path])
     apart = np.diff(joints[:, FOOT_JOINTS[:, 0], :2], axis=1)[:, 0]
     best, least = None, _MOST_MISMATCH

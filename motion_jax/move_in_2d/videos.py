@@ -158,10 +158,8 @@ class _Builder:
     def clip(
         self, name: str, seen: Seen, label: Label, stills: Sequence[Still], tracks: TrackFile
     ) -> Clip:
-        scale, focal = (
-            pictures.canvas_scale(tracks.width, tracks.height),
-            pictures.focal_length(self.degrees),
-        )
+        scale = pictures.canvas_scale(tracks.width, tracks.height)
+        focal = pictures.focal_length(self.degrees)
         seen = seen.refocused(focal / (scale * tracks.focal))
         motion, rotation, position = levelled(seen, self.body)
         pelvis = motion.translation + mean_joints(self.body)[0]
