@@ -103,3 +103,9 @@ class Motion:
     def vertices(self, model: BodyModel) -> np.ndarray:
         """(T, V, 3)."""
         return layer.pose_vertices(self.shaped(model), self.world_rotations(), self.translation)
+
+
+def turned_root(poses: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    """`poses` (T, J, 3) with the whole body turned by `rotation`."""
+    root = rotations.to_axis_angle(rotation @ rotations.from_axis_angle(poses[:, :1]))
+    return np.hstack([root, poses[:, 1:]])

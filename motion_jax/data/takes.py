@@ -4,7 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -22,6 +22,10 @@ class Take:
     path: Path
     name: str  # the path below the folder or archive that it was found in
     collection: str = ""  # that folder's name, where it is one of several
+
+    @property
+    def bare_name(self) -> str:
+        return Path(self.name).with_suffix("").as_posix()
 
     @property
     def subject(self) -> str:
@@ -47,6 +51,10 @@ class Skipped:
             f"Skipped {len(messages)} ({reason}), such as {messages[0]}"
             for reason, messages in sorted(self.messages.items())
         )
+
+    def check_some_left(self, training: Sized, kind: str) -> None:
+        if not training:
+            raise InputError(f"No {kind} is left for training.\n{self.summary()}".strip())
 
 
 class Prepared(NamedTuple):

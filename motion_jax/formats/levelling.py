@@ -7,7 +7,7 @@ import numpy as np
 
 from motion_jax.body.joints import FOOT_JOINTS, JOINT
 from motion_jax.body.layer import BodyModel
-from motion_jax.body.motion import Motion
+from motion_jax.body.motion import Motion, turned_root
 from motion_jax.formats.mean_body import mean_joints, mean_motion
 from motion_jax.geometry import rotations
 from motion_jax.geometry.arrays import length, unit
@@ -39,12 +39,6 @@ class Levelled(NamedTuple):
     motion: Motion  # on the mean neutral body, starting over the origin
     rotation: np.ndarray  # (3, 3) and (3,): the camera in that world, as in `Camera`
     position: np.ndarray
-
-
-def turned_root(poses: np.ndarray, rotation: np.ndarray) -> np.ndarray:
-    """`poses` (T, J, 3) with the whole body turned by `rotation`."""
-    root = rotations.to_axis_angle(rotation @ rotations.from_axis_angle(poses[:, :1]))
-    return np.hstack([root, poses[:, 1:]])
 
 
 def levelled(seen: Seen, model: BodyModel) -> Levelled:

@@ -198,8 +198,7 @@ class _Builder:
         return start, start + _SEGMENT_FRAMES
 
     def write(self, splits: Splits) -> Prepared:
-        if not splits["train"]:
-            raise InputError(f"No take is left for training.\n{self.skipped.summary()}".strip())
+        self.skipped.check_some_left(splits["train"], "take")
         notes = {
             "body": describe(self.body),
             "fps": FPS,

@@ -20,7 +20,6 @@ from motion_jax.body.loading import describe
 from motion_jax.data import store
 from motion_jax.data.store import Example
 from motion_jax.data.takes import Prepared, Skipped
-from motion_jax.files.errors import InputError
 from motion_jax.geometry.camera import Camera
 from motion_jax.move_in_2d.conditioning import Encoders
 from motion_jax.move_in_2d.pictures import WIDTH, Scene
@@ -100,7 +99,7 @@ def assemble(
     encoders: Encoders,
     notes: Mapping[str, Any],
 ) -> Contents:
-    """`notes` has `fps`, `body`, `field_of_view`, and the `detail` of a picture, in columns."""
+    """`notes` has `fps`, `field_of_view`, and the `detail` of a picture, in columns."""
     captions = {c for split in clips.values() for clip in split for c in clip.captions}
     text: dict[str, np.ndarray] = {}
     for group in _groups(sorted(captions, key=lambda c: (len(c), c)), _CAPTIONS_AT_ONCE):
@@ -130,11 +129,6 @@ def assemble(
     rest["shots"] = {s: sum(len(row["scene"]) for row in own) for s, own in rows.items()}
     rest["frames"] = {s: sum(len(row["poses"]) for row in own) for s, own in rows.items()}
     return Contents(rows, scenes, rest)
-
-
-def check_has_training(clips: Mapping[str, Sequence[object]], skipped: Skipped) -> None:
-    if not clips["train"]:
-        raise InputError(f"No clip is left for training.\n{skipped.summary()}".strip())
 
 
 def write_contents(contents: Contents, body: BodyModel, out: Path, skipped: Skipped) -> Prepared:

@@ -10,9 +10,9 @@ from PIL import Image
 
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import load_body
-from motion_jax.body.motion import Motion
+from motion_jax.body.motion import Motion, turned_root
 from motion_jax.files.errors import InputError, warn
-from motion_jax.formats.levelling import Levelled, Seen, levelled, turned_root
+from motion_jax.formats.levelling import Levelled, Seen, levelled
 from motion_jax.formats.mean_body import mean_joints
 from motion_jax.geometry.camera import Camera, centred_camera
 from motion_jax.move_in_2d import framing, pictures

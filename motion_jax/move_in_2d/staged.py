@@ -79,7 +79,7 @@ def prepare_staged(
         read = read_each(
             files, lambda f: read_panorama(f.path, options.field_of_view), skipped, False
         )
-        places = {str(Path(file.name).with_suffix("")): panorama for file, panorama in read}
+        places = {file.bare_name: panorama for file, panorama in read}
     if not places:
         raise InputError(f"{panoramas} holds no panorama.\n{skipped.summary()}")
     place_splits = split_groups(places, options.val_panoramas, options.test_panoramas)
@@ -97,7 +97,7 @@ def prepare_staged(
                     clips[label.split] += sides if options.mirror else sides[:1]
                 except InputError as error:
                     skipped.add(error.reason, f"{take.name}: {error}")
-    dataset.check_has_training(clips, skipped)
+    skipped.check_some_left(clips["train"], "clip")
     names = {s: [name for name in places if place_splits[name] == s] for s in SPLITS}
     for split in (split for split in SPLITS if clips[split] and not names[split]):
         warn(f"No panorama is left for the {split} split, so it shares those of training.")

@@ -10,12 +10,13 @@ import numpy as np
 
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import load_body
+from motion_jax.body.motion import turned_root
 from motion_jax.data import store
 from motion_jax.data.splits import SPLITS
 from motion_jax.data.takes import Prepared, Skipped, Take, found_takes, read_each
 from motion_jax.files.errors import InputError, warn
 from motion_jax.formats import tracks as tracking
-from motion_jax.formats.levelling import Seen, levelled, turned_root
+from motion_jax.formats.levelling import Seen, levelled
 from motion_jax.formats.mean_body import mean_joints
 from motion_jax.formats.phalp import FOCAL_RATIO, TrackFile, read_phalp
 from motion_jax.formats.tracks import Span
@@ -77,7 +78,7 @@ def prepare_videos(
             )
         labels = captions.read_labels(Path(caption_table), videos, skipped)
         labels = captions.with_splits(
-            labels, _bare_name, options.val_subjects, options.test_subjects
+            labels, lambda video: video.bare_name, options.val_subjects, options.test_subjects
         )
         encoders = Encoders(config["encoders"], options.text_encoder, options.scene_encoder)
         builder = _Builder(config, options, body, encoders)
@@ -88,14 +89,10 @@ def prepare_videos(
             builder.add(video, read_phalp(path), labels[video])
 
         list(read_each(list(labels), add, skipped))
-    dataset.check_has_training(builder.clips, skipped)
+    skipped.check_some_left(builder.clips["train"], "clip")
     notes = {"fps": config["fps"], "field_of_view": builder.degrees, "detail": pictures.WIDTH}
     contents = dataset.assemble(builder.clips, builder.scenes, builder.encoders, notes)
     return dataset.write_contents(contents, body, Path(out), skipped)
-
-
-def _bare_name(file: Take) -> str:
-    return str(PurePosixPath(file.name).with_suffix(""))
 
 
 def _track_file(video: Take, by_stem: Mapping[str, Sequence[Take]], has_namesake: bool) -> Path:

@@ -14,7 +14,7 @@ from scipy import ndimage
 
 from motion_jax.body.joints import JOINT
 from motion_jax.body.layer import BodyModel
-from motion_jax.body.motion import Motion
+from motion_jax.body.motion import Motion, turned_root
 from motion_jax.files.errors import InputError
 from motion_jax.geometry import rotations
 from motion_jax.geometry.arrays import unit
@@ -91,7 +91,6 @@ def _turned(motion: Motion, model: BodyModel, turn: np.ndarray) -> Motion:
     """The motion turned by `turn` (3, 3), and moved over the floor to start above the origin."""
     rest_pelvis = motion.shaped(model).joints[0]
     pelvis = (motion.translation + rest_pelvis) @ turn.T
-    poses = motion.poses.astype(np.float32)
-    poses[:, 0] = rotations.to_axis_angle(turn @ rotations.from_axis_angle(poses[:, 0]))
+    poses = turned_root(motion.poses.astype(np.float32), turn).astype(np.float32)
     translation = pelvis - pelvis[0] * [1, 1, 0] - rest_pelvis
     return dataclasses.replace(motion, poses=poses, translation=translation)
