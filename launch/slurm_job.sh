@@ -1,0 +1,28 @@
+#!/bin/bash
+# One stretch of a run under Slurm: slurm_job.sh RETRIES TRAIN_COMMAND...
+set -u
+retries=$1
+shift
+
+host=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
+port=$((20000 + SLURM_JOB_ID % 10000)) # Below the ports that Linux hands out by itself.
+
+# scancel signals this script too. It stays, so that the tasks have time to save.
+trap : TERM
+
+# --kill-on-bad-exit would let the first task that has saved kill those that are still saving.
+# shellcheck disable=SC2016 # Each task expands its own rank.
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=0 --wait=120 \
+  bash -c 'exec "$@" --process="$SLURM_PROCID"' task \
+  "$@" --coordinator="$host:$port" --processes="$SLURM_JOB_NUM_NODES"
+status=$?
+
+# A cancelled job also ends with 143, but is no longer RUNNING.
+if ((status == 143)) && [[ $(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%T) == RUNNING ]]; then
+  if ((${SLURM_RESTART_COUNT:-0} < retries)); then
+    scontrol requeue "$SLURM_JOB_ID"
+  else
+    echo "launch: no requeues are left. The same command resumes the run." >&2
+  fi
+fi
+exit "$status"

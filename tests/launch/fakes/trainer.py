@@ -1,0 +1,38 @@
+"""Stands in for `python -m motion_jax`. Records its start, and ends as $PLAN says.
+
+The plan lists, for each start of a run, what each process does: exit with a number, "wait" for
+SIGTERM, or "hang" and ignore it. Starts past the plan's end exit with 0.
+"""
+
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+world = Path(os.environ["WORLD"])
+flags = dict(word.partition("=")[::2] for word in sys.argv[2:])
+process = int(flags.get("--process", os.environ.get("WORKER", 0)))
+log = world / f"starts-{process}.jsonl"
+start = len(log.read_text().splitlines()) if log.exists() else 0
+plan = json.loads(os.environ["PLAN"])
+action = plan[start][process] if start < len(plan) else 0
+
+
+def save(*_):
+    time.sleep(0.1)
+    (world / f"saved-{process}").touch()
+    sys.exit(143)
+
+
+signal.signal(signal.SIGTERM, signal.SIG_IGN if action == "hang" else save)
+record = {"flags": flags, "env": dict(os.environ), "cwd": str(Path.cwd()), "pid": os.getpid()}
+with log.open("a") as file:
+    file.write(json.dumps(record) + "\n")
+print(f"process {process} trains", flush=True)
+if isinstance(action, int):
+    sys.exit(action)
+deadline = time.monotonic() + 30
+while time.monotonic() < deadline and not (world / "finish").exists():
+    time.sleep(0.02)

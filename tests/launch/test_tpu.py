@@ -1,0 +1,145 @@
+import json
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(not shutil.which("flock"), reason="The workers need Linux's flock")
+
+TPU = ["tpu", "--name=pod", "--zone=zone-a", "--type=v4-16", "--poll=0"]
+TPU += ["--config=lpn", "--workdir=gs://bucket/run"]
+
+
+def add_tpu(world, **fields):
+    node = {"name": "nodes/pod", "state": "READY", "networkEndpoints": [{}, {}]}
+    (world.root / "tpu.json").write_text(json.dumps(node | fields))
+
+
+def changes(world):
+    return [call for call in world.lines("calls") if call in ("create", "delete")]
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def test_a_grid_runs_on_every_worker_and_the_tpu_is_deleted(world, awkward):
+    status, out, _ = world.launch(*TPU, "--seeds=0,1", f"--config.note={awkward}")
+    assert (status, changes(world)) == (0, ["create", "delete"])
+    assert out.count("process 1 trains") == 2
+    assert world.starts(1)[1]["flags"] == {
+        "--config": "lpn",
+        "--workdir": "gs://bucket/run/seed=1",
+        "--config.note": awkward,
+        "--config.seed": "1",
+        "--pod": "",
+    }
+    assert "./tree[tpu,gcs,tensorboard,encoders]" in world.lines("uv")[-1]
+    assert not list(world.root.rglob("x"))
+
+
+def test_the_working_tree_and_the_files_that_runs_name_are_shipped(world):
+    for name in ("edited", "deleted"):
+        write(world.checkout / name, "old")
+    world.git("add", ".")
+    (world.checkout / "deleted").unlink()
+    for name in ("edited", "new file", "ignored", "datasets/a/part"):
+        write(world.checkout / name, "new")
+    write(world.checkout / ".gitignore", "ignored\ndatasets\n")
+    (world.checkout / "datasets/a/link").symlink_to(write(world.root / "far", "linked"))
+    config = write(world.root / "my $config.py", "config")
+    body = write(world.root / "male/model.npz", "body")
+    words = [f"--config={config}:small", "--grid=data=datasets/a,gs://bucket/data,sample"]
+    assert world.launch(*TPU, *words, MOTION_JAX_BODY=str(body))[0] == 0
+
+    start, *others = world.starts(1)
+    tree, flags = Path(start["cwd"]), start["flags"]
+    assert tree.is_relative_to(world.root / "workers/1")
+    assert (tree / "edited").read_text() == (tree / "new file").read_text() == "new"
+    assert not any((tree / name).exists() for name in ("deleted", "ignored", "datasets", ".git"))
+    for remote, text in [
+        (flags["--config"].removesuffix(":small"), "config"),
+        (flags["--config.data"] + "/link", "linked"),
+        (start["env"]["MOTION_JAX_BODY"], "body"),
+    ]:
+        assert (tree / remote).resolve().is_relative_to(tree.parent)
+        assert (tree / remote).read_text() == text
+    assert start["env"]["MOTION_JAX_BODY"].endswith("male/model.npz")
+    assert [other["flags"]["--config.data"] for other in others] == ["gs://bucket/data", "sample"]
+
+
+def test_a_preempted_tpu_is_replaced_even_if_capacity_is_short(world):
+    body = write(world.root / "smpl/neutral.npz", "body").parent
+    faults = {"report 1": "preempt", "create 2": "refuse"}
+    assert world.launch(*TPU, "--spot", f"--body={body}", faults=faults)[0] == 0
+    assert changes(world) == ["create", "delete", "create", "create", "delete"]
+    first, second = world.starts()
+    assert first["flags"] == second["flags"]
+    assert Path(second["cwd"], second["flags"]["--config.body"], "neutral.npz").exists()
+
+
+def test_retries_are_bounded(world):
+    status, _, error = world.launch(*TPU, "--retries=1", plan=[[143, 143]] * 5)
+    assert (status, len(world.starts()), changes(world)) == (1, 2, ["create", "delete"])
+    assert "No retries are left" in error
+
+
+def test_a_dropped_connection_neither_starts_a_trainer_nor_counts_as_success(world):
+    faults = {"start 1": "repeat", "report 1": "refuse", "list 3": "refuse", "report 2": "silence"}
+    assert world.launch(*TPU, faults=faults, plan=[[0, 9]])[0] == 9
+    assert len(world.starts(0)) == len(world.starts(1)) == 1
+
+
+def test_a_training_error_is_not_retried_and_the_grid_goes_on(world):
+    assert world.launch(*TPU, "--seeds=0,1", plan=[["wait", 1]])[0] == 1
+    assert [start["flags"]["--config.seed"] for start in world.starts()] == ["0", "1"]
+    assert (world.saved(), changes(world)) == (1, ["create", "delete"])
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({"UV_FAILS": "1"}, ["create", "delete"]), ({"faults": {"create 1": "refuse"}}, ["create"])],
+    ids=["install", "first create"],
+)
+def test_a_failed_setup_is_not_retried(world, options, expected):
+    assert world.launch(*TPU, **options)[0] == 1
+    assert (changes(world), world.starts()) == (expected, [])
+
+
+@pytest.mark.parametrize("is_kept", [False, True], ids=["found", "--keep"])
+def test_a_tpu_that_is_not_the_launchers_stays_with_a_warning(world, is_kept):
+    if not is_kept:
+        add_tpu(world)
+    status, _, error = world.launch(*TPU, *["--keep"] * is_kept)
+    assert (status, changes(world)) == (0, ["create"] * is_kept)
+    assert "billed" in error and "tpu-vm delete pod" in error
+
+
+@pytest.mark.parametrize("fields", [{"state": "STOPPED"}, {"labels": {"motion-jax": "other"}}])
+def test_a_stopped_tpu_or_another_launchs_is_left_alone(world, fields):
+    add_tpu(world, **fields)
+    assert world.launch(*TPU)[0] == 1
+    assert set(world.lines("calls")) == {"list"}
+
+
+def test_an_interrupted_launch_saves_and_deletes(world):
+    launcher = world.start(*TPU, plan=[["wait", "wait"]])
+    world.wait_for_trainers()
+    launcher.send_signal(signal.SIGTERM)
+    assert world.end(launcher)[0] == 130
+    assert (world.saved(), changes(world)) == (2, ["create", "delete"])
+
+
+def test_the_same_launch_takes_over_a_running_trainer_and_another_is_refused(world):
+    add_tpu(world)
+    first = world.start(*TPU, "--poll=1", plan=[["wait", "wait"]])
+    world.wait_for_trainers()
+    status, _, error = world.launch(*TPU, "--workdir=gs://bucket/other")
+    assert (status, world.saved()) == (1, 0)
+    assert "Another launch" in error
+    assert world.launch(*TPU)[0] == 0
+    assert "taken over" in world.end(first)[2]
+    assert (world.saved(), len(world.starts()), changes(world)) == (2, 2, [])
