@@ -72,7 +72,6 @@ def get_config(preset: str = "paper") -> ConfigDict:
         "heads": 4,
         "hidden": 1024,
         "dropout": 0.1,
-        "remat": True,  # recompute each layer for the gradient, to save memory
     }
     config.loss = {
         "reconstruction": 1.0,
@@ -109,7 +108,7 @@ def get_config(preset: str = "paper") -> ConfigDict:
     elif preset == "debug":
         config.update(data="sample", targets="random", frames=32, batch_size=4, learning_rate=1e-3)
         config.update(steps=20, autoencoder_fraction=0.5, log_every=1, checkpoint_every=10)
-        config.network.update(latent=32, identity=16, layers=2, heads=2, hidden=64, remat=False)
+        config.network.update(latent=32, identity=16, layers=2, heads=2, hidden=64)
     elif preset != "paper":
         raise ValueError(f"The presets are paper, small and debug, not '{preset}'.")
     return config.lock()

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from motion_jax.body.layer import BodyModel
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import locate
 from motion_jax.training import bundles
-from motion_jax.training.task import Variables
+from motion_jax.training.task import Task, Variables
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
@@ -27,14 +28,19 @@ def _module(model: object, name: str) -> ModuleType:
     return importlib.import_module(f"{_PACKAGES[model]}.{name}")
 
 
+def make_task(config: Mapping[str, Any]) -> Task:
+    return _module(config.get("model"), "task").make_task(config)
+
+
 def train(config: "ConfigDict", workdir: str | Path) -> Variables:
     """Trains the model that `config.model` names, or resumes it. Returns its final variables."""
+    from motion_jax.training.hosts import from_lead
     from motion_jax.training.loop import train_task
     from motion_jax.training.run import check_config
 
     settings = config.to_dict()
-    make_task = _module(settings.get("model"), "task").make_task
-    check_config(Path(workdir), settings)  # Before the data is read, which can take minutes.
+    # Before the data is read, which can take minutes.
+    from_lead(lambda: check_config(locate(workdir), settings))
     return train_task(make_task(settings), settings, workdir)
 
 
@@ -53,7 +59,7 @@ def export(
     manifest. `body` is needed only for `stablehlo`, and is by default the run's own. A bundle
     that has StableHLO gets it anew.
     """
-    out = Path(out).expanduser()
+    out = locate(out)
     bundles.check_destination(out)
     bundle = bundles.load_trained(run)
     if (model := bundle.manifest["model"]) in _PACKAGES:

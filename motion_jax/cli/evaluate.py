@@ -6,6 +6,7 @@ from pathlib import Path
 
 from motion_jax.cli import shared
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import cache_folder
 
 _OWN_OPTIONS = {
     "humos": ("clips", "protocol", "no_refine", "write_pairs", "results", "body"),
@@ -95,7 +96,7 @@ def _evaluate_move_in_2d(arguments: Namespace) -> None:
         print(f"{arguments.write_pairs}: {len(test.cases)} scenes and their prompts")
         return
     results = {f"{path}/": cases.results_in(path, test) for path in arguments.results}
-    folder = arguments.classifier or shared.cache_folder() / "classifiers"
+    folder = arguments.classifier or cache_folder() / "classifiers"
     report = evaluation.evaluate(test, folder, arguments.seeds or 20, results, judge)
     if arguments.json:
         print(json.dumps(report))

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from motion_jax.cli import shared
+from motion_jax.files.locations import locate
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,13 +27,14 @@ def run(arguments: Namespace) -> None:
     from motion_jax.files.text import read_json
     from motion_jax.models import export
 
+    out = locate(arguments.out)
     export(
         arguments.run,
-        arguments.out,
+        out,
         stablehlo=arguments.stablehlo,
         body=load_body(arguments.body) if arguments.body else None,
         credit=arguments.credit,
         scores=read_json(arguments.scores) if arguments.scores else None,
     )
-    size = sum(file.stat().st_size for file in arguments.out.expanduser().iterdir())
-    print(f"{arguments.out}: {size / 1e6:.1f} MB")
+    size = sum(file.stat().st_size for file in out.iterdir())
+    print(f"{out}: {size / 1e6:.1f} MB")

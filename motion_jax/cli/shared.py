@@ -1,6 +1,5 @@
 """Flags and tables that several commands have in common."""
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace, _ActionsContainer
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import cache_folder
 
 if TYPE_CHECKING:
     from motion_jax.body.layer import BodyModel
@@ -98,8 +98,19 @@ def add_encoders(parser: _ActionsContainer) -> None:
         )
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "motion-jax"
+def add_config(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--config", required=True, metavar="NAME_OR_FILE[:PRESET]", help="such as humos:debug"
+    )
+    add_body(parser)
+    parser.set_defaults(takes_overrides=True)
+
+
+def chosen_config(arguments: Namespace) -> Any:
+    from motion_jax.training.config import load_config
+
+    body = {"body": arguments.body} if arguments.body else {}
+    return load_config(arguments.config, body | parse_overrides(arguments.overrides))
 
 
 def parse_overrides(words: Sequence[str]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import fcntl
 import hashlib
 import io
 import json
@@ -13,6 +14,7 @@ import numpy as np
 
 from motion_jax.files.atomic import atomic_folder, check_replaceable, write_json
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import cache_folder, copy_folder, is_cloud, locate
 from motion_jax.files.text import check_format_version, read_json
 from motion_jax.version import __version__
 
@@ -59,14 +61,27 @@ def open_dataset(path: str | Path, kind: str) -> Dataset:
         raise InputError(
             "The config has no data. Pass --config.data=DIR, from `motion-jax prepare`."
         )
-    path = Path(path).expanduser()
+    path = locate(path)
     if not (path / MANIFEST).is_file():
         raise InputError(f"{path} is no prepared dataset. Make one with `motion-jax prepare`.")
     manifest = read_json(path / MANIFEST)
     check_format_version(manifest.get("format_version"), FORMAT_VERSION, path / MANIFEST)
     if manifest.get("kind") != kind:
         raise InputError(f"{path} holds {manifest.get('kind')} data, and this model needs {kind}.")
-    return Dataset(path, manifest)
+    return Dataset(_local_copy(path, manifest) if is_cloud(path) else path, manifest)
+
+
+def _local_copy(path: Path, manifest: Mapping[str, Any]) -> Path:
+    """TFDS reads from the cloud only through TensorFlow. The copy also serves later launches."""
+    name = hashlib.sha256(json.dumps(manifest).encode()).hexdigest()[:16]
+    copy = cache_folder() / "datasets" / name
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    with copy.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Several processes may share this disk.
+        if not copy.exists():
+            with atomic_folder(copy) as draft:
+                copy_folder(path, draft)
+    return copy
 
 
 def check_destination(path: Path) -> None:

@@ -9,24 +9,30 @@ from pathlib import Path
 from typing import Any
 
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import copy_folder, is_cloud, locate, make_folder
 
 
 @contextmanager
 def _beside(path: Path) -> Iterator[Path]:
     """A scratch folder on the file system of `path`, so that a rename out of it is atomic."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+    make_folder(path.parent)
+    folder = None if is_cloud(path) else path.parent
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
         yield Path(scratch)
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yields a draft to write, which replaces `path` if the block succeeds."""
+    path = locate(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a file name.")
     with _beside(path) as scratch:
         draft = scratch / path.name
         yield draft
+        if is_cloud(path):
+            path.write_bytes(draft.read_bytes())  # An object appears whole.
+            return
         with draft.open("rb") as written:
             os.fsync(written.fileno())
         draft.replace(path)
@@ -35,10 +41,13 @@ def atomic_file(path: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yields a name at which to make a folder, which replaces `path` if the block succeeds."""
-    path = path.resolve()
+    path = locate(path) if is_cloud(path) else path.resolve()
     with _beside(path) as scratch:
         draft, previous = scratch / "draft", scratch / "previous"
         yield draft
+        if is_cloud(path):
+            copy_folder(draft, path)
+            return
         try:
             if path.exists():
                 path.rename(previous)
@@ -51,6 +60,9 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 def check_replaceable(path: Path, manifest: str, others: Collection[str], kind: str) -> None:
     """Refuses to replace a folder unless it is empty, or holds a `manifest` and only files that
     match the patterns `others`."""
+    path = locate(path)
+    if is_cloud(path) and path.exists():
+        raise InputError(f"{path} exists, and cannot be replaced in one step. Choose a new name.")
     if path.exists() and not (
         path.is_dir()
         and all(

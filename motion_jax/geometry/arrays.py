@@ -5,7 +5,7 @@ and NumPy arrays with NumPy, so that reading a thousand clips of different lengt
 """
 
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -39,8 +39,24 @@ def unit(vectors: Array) -> Array:
     return vectors / namespace(vectors).maximum(length(vectors), 1e-8)[..., None]
 
 
+class Mean(NamedTuple):
+    """A mean that is not yet divided, so that those of a batch's parts add up to the whole's."""
+
+    total: Array
+    weight: Array  # how many values were summed
+
+    @classmethod
+    def of(cls, values: Array, mask: Array = True) -> "Mean":
+        """Of `values` where `mask`, which broadcasts to them, holds."""
+        xp = namespace(values, mask)
+        mask = xp.broadcast_to(mask, values.shape)
+        return cls(xp.where(mask, values, 0.0).sum(), mask.sum())
+
+    @property
+    def value(self) -> Array:
+        """0 for a mean of nothing."""
+        return self.total / namespace(self.weight).maximum(self.weight, 1)
+
+
 def masked_mean(values: Array, mask: Array) -> Array:
-    """The mean of `values` where `mask`, which broadcasts to them, holds. 0 if it holds nowhere."""
-    xp = namespace(values, mask)
-    mask = xp.broadcast_to(mask, values.shape)
-    return xp.where(mask, values, 0.0).sum() / xp.maximum(mask.sum(), 1)
+    return Mean.of(values, mask).value

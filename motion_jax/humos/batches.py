@@ -8,7 +8,7 @@ from motion_jax.body.joints import GENDERS
 from motion_jax.data.order import batch_indices, step_generator
 from motion_jax.data.store import Example
 from motion_jax.humos.features import NUM_BETAS
-from motion_jax.training.task import Batch
+from motion_jax.training.task import Batch, stacked
 
 
 class Windows:
@@ -23,44 +23,50 @@ class Windows:
     ) -> None:
         self.clips, self.frames = clips, frames
         self.target_genders = [GENDERS.index(gender) for gender in random_targets]
-        self.windows = [
-            (index, start)
-            for index, clip in enumerate(clips)
-            for start in self._starts(len(clip["poses"]))
+        self.betas = np.array([clip["betas"] for clip in clips])
+        self.genders = np.array([GENDERS.index(clip["gender"]) for clip in clips], np.int32)
+        self.slack = np.array([max(len(clip["poses"]) - frames, 0) for clip in clips])
+        windows = [
+            (i, at) for i, clip in enumerate(clips) for at in self._starts(len(clip["poses"]))
         ]
+        self.takes, self.starts = np.array(windows, int).reshape(-1, 2).T
 
     def _starts(self, length: int) -> list[int]:
         count = max(round(length / self.frames), 1)
         return np.linspace(0, max(length - self.frames, 0), count).round().astype(int).tolist()
 
-    def training_batch(self, batch_size: int, seed: int, step: int) -> Batch:
+    def training_batch(self, batch_size: int, seed: int, step: int, rows: np.ndarray) -> Batch:
         """Windows start anywhere within their takes."""
         generator = step_generator(seed, step)
-        chosen = batch_indices(len(self.windows), batch_size, seed, step)
-        takes = [self.windows[index][0] for index in chosen]
-        slack = [max(len(self.clips[take]["poses"]) - self.frames, 0) for take in takes]
-        starts = generator.integers(0, slack, endpoint=True)
-        return self._batch(list(zip(takes, starts, strict=True)), generator)
+        takes = self.takes[batch_indices(len(self.takes), batch_size, seed, step)]
+        starts = generator.integers(0, self.slack[takes], endpoint=True)
+        return self._batch(takes, starts, generator, rows)
 
     def each_once(self, batch_size: int, at_most: int | None = None) -> Iterator[Batch]:
         """The fixed windows, mixed so that one batch holds several bodies."""
         generator = np.random.default_rng(0)
-        order = generator.permutation(len(self.windows))[:at_most]
+        order = generator.permutation(len(self.takes))[:at_most]
         for first in range(0, len(order), batch_size):
-            yield self._batch(
-                [self.windows[i] for i in order[first : first + batch_size]], generator
-            )
+            chosen = order[first : first + batch_size]
+            yield self._batch(self.takes[chosen], self.starts[chosen], generator, slice(None))
 
-    def _batch(self, windows: Sequence[tuple[int, int]], generator: np.random.Generator) -> Batch:
-        rows = [window(self.clips[take], start, self.frames) for take, start in windows]
-        batch = {key: np.stack([row[key] for row in rows]) for key in rows[0]}
+    def _batch(
+        self,
+        takes: np.ndarray,
+        starts: np.ndarray,
+        generator: np.random.Generator,
+        rows: np.ndarray | slice,
+    ) -> Batch:
+        """Draws targets for all of the `takes`, and reads only those `rows`."""
         if self.target_genders:
-            betas = generator.standard_normal((len(rows), NUM_BETAS), np.float32)
-            gender = generator.choice(self.target_genders, len(rows)).astype(np.int32)
+            betas = generator.standard_normal((len(takes), NUM_BETAS), np.float32)
+            gender = generator.choice(self.target_genders, len(takes)).astype(np.int32)
         else:
-            order = generator.permutation(len(rows))
-            betas, gender = batch["betas"][order], batch["gender"][order]
-        return batch | {"target_betas": betas, "target_gender": gender}
+            others = takes[generator.permutation(len(takes))]
+            betas, gender = self.betas[others], self.genders[others]
+        places = zip(takes[rows], starts[rows], strict=True)
+        batch = stacked([window(self.clips[take], start, self.frames) for take, start in places])
+        return batch | {"target_betas": betas[rows], "target_gender": gender[rows]}
 
 
 def window(clip: Example, start: int, size: int) -> Batch:

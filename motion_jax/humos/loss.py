@@ -18,12 +18,12 @@ from flax import struct
 
 from motion_jax.body import layer
 from motion_jax.body.layer import BodyModel
-from motion_jax.geometry.arrays import Array, masked_mean
+from motion_jax.geometry.arrays import Array, Mean
 from motion_jax.geometry.rotations import angle_between
 from motion_jax.humos import features
 from motion_jax.physics.balance import ZmpVariant
 from motion_jax.physics.mass import Parts
-from motion_jax.physics.mesh_loss import clip_physics, physics_losses
+from motion_jax.physics.mesh_loss import clip_physics, physics_means
 from motion_jax.physics.terms import Term, evaluate_terms
 from motion_jax.training.task import Batch, Loss, Variables, row_keys
 
@@ -38,10 +38,7 @@ class Objective(struct.PyTreeNode):
     zmp: ZmpVariant = struct.field(pytree_node=False, default="correct")
     terms: tuple[tuple[str, Term], ...] = struct.field(pytree_node=False, default=())
 
-    def total(self, terms: dict[str, Array]) -> Loss:
-        return Loss(sum(self.weights[name] * term for name, term in terms.items()), terms)
-
-    def own_terms(self, batch: Batch, world: Array, translation: Array) -> dict[str, Array]:
+    def own_terms(self, batch: Batch, world: Array, translation: Array) -> dict[str, Mean]:
         """The config's own terms, for a batch's clips as they came out on the target bodies."""
         clips = (batch["target_betas"], batch["target_gender"], world, translation)
         counted = batch["valid"] & batch["present"][:, None]
@@ -80,7 +77,7 @@ class _Passes:
     ) -> None:
         self.network, self.training = objective.network, training
         self.params, self.statistics = {"params": variables["params"]}, variables["statistics"]
-        self.keys = (row_keys(key, len(batch["valid"])) for key in jax.random.split(key, 8))
+        self.keys = (row_keys(key, batch) for key in jax.random.split(key, 8))
         self.valid, self.present = batch["valid"], batch["present"]
         self.counted = self.valid & self.present[:, None]
         self.world, self.translation = canonical_clips(objective.body, batch)
@@ -106,7 +103,7 @@ class _Passes:
     def pose(self, motion: Array) -> tuple[Array, Array]:
         return features.from_features(features.restore_motion(motion, self.statistics))
 
-    def reconstruction(self, latent: Latent) -> Array:
+    def reconstruction(self, latent: Latent) -> Mean:
         """Decodes onto body A, and compares: radians, metres, and the guess of A's identity."""
         motion, guess = self.apply("decode", latent.sample, self.source)
         world, translation = self.pose(motion)
@@ -117,10 +114,10 @@ class _Passes:
             guess_error[..., :-1],
             guess_error[..., -1:],
         )
-        return sum(masked_mean(error, self.counted[..., None]) for error in errors)
+        return Mean.of(sum(error.mean(-1) for error in errors), self.counted)
 
-    def row_mean(self, values: Array) -> Array:
-        return masked_mean(values, self.present[:, None])
+    def row_mean(self, values: Array) -> Mean:
+        return Mean.of(values, self.present[:, None])
 
 
 def autoencoder_loss(
@@ -130,8 +127,7 @@ def autoencoder_loss(
     passes = _Passes(objective, variables, batch, key, training)
     latent = passes.encode(passes.motion, passes.source)
     kl = passes.row_mean(latent.divergence())
-    terms = {"reconstruction": passes.reconstruction(latent), "kl": kl}
-    return objective.total(terms)
+    return Loss({"reconstruction": passes.reconstruction(latent), "kl": kl}, objective.weights)
 
 
 def cycle_loss(
@@ -147,12 +143,12 @@ def cycle_loss(
     latent_b = passes.encode(motion_ab, target)
     posed = passes.pose(motion_ab)
     physics = clip_physics(objective.body, objective.parts, betas, gender, *posed, features.FPS)
-    terms = {
+    means = {
         "reconstruction": passes.reconstruction(latent_a),
         "cycle": passes.reconstruction(latent_b),
-        **physics_losses(physics, passes.counted, objective.zmp),
+        **physics_means(physics, passes.counted, objective.zmp),
         "kl": passes.row_mean(latent_a.divergence() + latent_b.divergence()),
         "embedding": passes.row_mean(optax.huber_loss(latent_a.sample - latent_b.sample)),
         **objective.own_terms(batch, *posed),
     }
-    return objective.total(terms)
+    return Loss(means, objective.weights)

@@ -56,10 +56,11 @@ class Humos(nn.Module):
     heads: int = 4
     hidden: int = 1024
     dropout: float = 0.1
-    remat: bool = False  # recompute each layer for the gradient, to save memory
+    remat: bool = False
+    dtype: Any = jnp.float32  # of the layers' products
 
     def setup(self) -> None:
-        sizes = (self.layers, self.heads, self.hidden, self.dropout, self.remat)
+        sizes = (self.layers, self.heads, self.hidden, self.dropout, self.remat, self.dtype)
         self.encoder = Encoder(self.latent, self.identity, Transformer(*sizes, parent=None))
         self.decoder = Decoder(self.identity, Transformer(*sizes, parent=None))
 

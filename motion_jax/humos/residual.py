@@ -5,7 +5,8 @@ corrections are relative to each frame's own heading, so place and direction do 
 Functions here take one clip at 20 fps.
 """
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -96,15 +97,17 @@ class Convolutions(nn.Module):
 
     width: int
     dilations: tuple[int, ...]
+    dtype: Any
 
     @nn.compact
     def __call__(self, x: Array, identity: Array, valid: Array) -> Array:
         x = nn.Dense(self.width, name="motion")(_neighbours(x * valid[:, None], 1))
         x += nn.Dense(self.width, name="identity")(identity / 3)
+        dense = functools.partial(nn.Dense, dtype=self.dtype)
         for dilation in self.dilations:
-            hidden = nn.Dense(2 * self.width)(_neighbours(x * valid[:, None], 1, dilation))
+            hidden = dense(2 * self.width)(_neighbours(x * valid[:, None], 1, dilation))
             gate, value = jnp.split(hidden, 2, axis=-1)
-            x += nn.Dense(self.width)(nn.sigmoid(2 * gate) * value) / 2
+            x += dense(self.width)(nn.sigmoid(2 * gate) * value) / 2
         return x
 
 
@@ -112,10 +115,15 @@ class ResidualHumos(nn.Module):
     latent: int = 16  # per frame
     width: int = 96
     layers: int = 5  # of the decoder; the encoder has one
+    remat: bool = False
+    dtype: Any = jnp.float32
 
     def setup(self) -> None:
-        self.encoder = Convolutions(self.width, (1,))
-        self.decoder = Convolutions(self.width, tuple(2 ** (n % 3) for n in range(self.layers)))
+        stack = nn.remat(Convolutions) if self.remat else Convolutions
+        self.encoder = stack(self.width, (1,), self.dtype)
+        self.decoder = stack(
+            self.width, tuple(2 ** (n % 3) for n in range(self.layers)), self.dtype
+        )
         self.moments = nn.Dense(2 * self.latent, kernel_init=nn.initializers.normal(0.02))
         self.head = nn.Dense(3 * (NUM_JOINTS + 1), kernel_init=nn.initializers.zeros)
 

@@ -11,7 +11,7 @@ import functools
 import jax
 import optax
 
-from motion_jax.geometry.arrays import Array, masked_mean
+from motion_jax.geometry.arrays import Array, Mean
 from motion_jax.geometry.rotations import angle_between
 from motion_jax.humos.baselines import scaled_path
 from motion_jax.humos.loss import Latent, Objective, canonical_clips
@@ -35,7 +35,7 @@ def residual_loss(
     ) -> tuple[Latent, Contacts, Array, tuple[Array, Array]]:
         observation, contacts = jax.vmap(observe)(source.probe, world, translation, valid)
         moments = apply("encode", observation, source.identity)
-        latent = Latent.draw(*moments, row_keys(key, len(valid)))
+        latent = Latent.draw(*moments, row_keys(key, batch))
         path = jax.vmap(scaled_path)(source.stature, target.stature, translation)
         return latent, contacts, path, apply("correct", latent.sample, target, world, path)
 
@@ -51,5 +51,5 @@ def residual_loss(
     costs["cycle"] += optax.huber_loss(path + shift - translation).mean(-1)
     costs["kl"] = (latent_a.divergence() + latent_b.divergence()).mean(-1)
     costs["embedding"] = optax.huber_loss(latent_a.sample - latent_b.sample).mean(-1)
-    terms = {name: masked_mean(cost, counted) for name, cost in costs.items()}
-    return objective.total(terms | objective.own_terms(batch, world_ab, translation_ab))
+    means = {name: Mean.of(cost, counted) for name, cost in costs.items()}
+    return Loss(means | objective.own_terms(batch, world_ab, translation_ab), objective.weights)

@@ -1,6 +1,5 @@
 """Checks a HUMOS config, and builds the network that it describes."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
@@ -8,38 +7,38 @@ from motion_jax.files.errors import InputError
 from motion_jax.humos.model import Humos
 from motion_jax.humos.residual import ResidualHumos
 from motion_jax.physics.balance import ZmpVariant
+from motion_jax.training.metric_log import LOOP_KEYS
 from motion_jax.training.settings import (
-    COMMON_KEYS,
     MAX_SIZE,
     check_keys,
     check_rules,
+    check_top_keys,
     is_rate,
     is_size,
+    network_keys,
 )
 
 _NETWORKS = {"paper": Humos, "residual": ResidualHumos}
-_KEYS = COMMON_KEYS | {"architecture", "network", "frames", "targets", "loss", "terms", "zmp"}
+_KEYS = {"architecture", "network", "frames", "targets", "loss", "terms", "zmp"}
 _COMMON_TERMS = {"cycle", "kl", "embedding", "penetrate", "float", "slide", "dynamics"}
 _TERMS = {
     "paper": _COMMON_TERMS | {"reconstruction"},
     "residual": _COMMON_TERMS | {"turn", "shift", "turn_jitter", "shift_jitter", "joint_jitter"},
 }
-_LOG_KEYS = {"step", "stage", "loss", "grad_norm", "param_norm", "examples_per_second"}
 
 
 def make_network(config: Mapping[str, Any]) -> Humos | ResidualHumos:
     architecture, sizes = config.get("architecture"), config.get("network")
     if not isinstance(architecture, str) or architecture not in _NETWORKS:
         raise InputError(f"In the config, architecture must be one of: {', '.join(_NETWORKS)}.")
-    fields = {field.name for field in dataclasses.fields(_NETWORKS[architecture])}
-    check_keys(sizes, fields - {"parent", "name"}, "network.")
+    check_keys(sizes, network_keys(_NETWORKS[architecture]), "network.")
     check_rules(_network_rules(config["network"], config.get("frames")))
     return _NETWORKS[architecture](**config["network"])
 
 
 def _network_rules(network: Mapping[str, Any], frames: object) -> Iterator[tuple[str, bool]]:
     """Lazily, since each rule relies on those before it. A bundle's config may be anything."""
-    sizes = [size for key, size in network.items() if key not in ("dropout", "remat")]
+    sizes = [size for key, size in network.items() if key != "dropout"]
     yield f"frames must be from 3 to {MAX_SIZE:,}", is_size(frames, 3)
     yield f"network sizes must be whole numbers from 1 to {MAX_SIZE:,}", all(map(is_size, sizes))
     if "heads" in network:
@@ -58,11 +57,11 @@ def _network_rules(network: Mapping[str, Any], frames: object) -> Iterator[tuple
 def check_config(config: Mapping[str, Any]) -> None:
     network = make_network(config)
     stages = {"autoencoder_fraction"} if isinstance(network, Humos) else set()
-    check_keys(config, _KEYS | stages)
+    check_top_keys(config, _KEYS | stages)
     terms, weights = config["terms"], config["loss"]
     built_in = _TERMS[config["architecture"]]
     check_keys(weights, built_in | terms.keys(), "loss.")
-    taken = ", ".join(sorted(terms.keys() & (built_in | _LOG_KEYS)))
+    taken = ", ".join(sorted(terms.keys() & (built_in | LOOP_KEYS)))
     rules = {
         "targets must be 'batch' or 'random'": config["targets"] in ("batch", "random"),
         "zmp must be 'correct' or 'authors'": config["zmp"] in get_args(ZmpVariant),

@@ -19,6 +19,7 @@ from motion_jax.humos.residual_loss import residual_loss
 from motion_jax.humos.settings import check_config, make_network
 from motion_jax.humos.splits import read_splits
 from motion_jax.physics.mass import cut_into_parts
+from motion_jax.training.options import Options
 from motion_jax.training.settings import make_optimizer
 from motion_jax.training.task import Stage, Task, Variables
 
@@ -30,7 +31,7 @@ def make_task(config: Mapping[str, Any]) -> Task:
     check_config(config)
     body = load_body(config["body"], features.NUM_BETAS)
     data = read_splits(config["data"], body, ("train", "val"))
-    network = make_network(config)
+    network = make_network(config).clone(**Options.of(config).network_fields)
     splits = list(data.clips.values())
     if isinstance(network, ResidualHumos):
         splits = [[clips.for_residual(clip, body) for clip in split] for split in splits]

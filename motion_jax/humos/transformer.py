@@ -4,6 +4,7 @@ Modules take any leading axes. `valid` (..., T) is False on padding, which nothi
 """
 
 import functools
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -29,17 +30,18 @@ def position_code(length: int, width: int) -> np.ndarray:
 class SelfAttention(nn.Module):
     heads: int
     rate: float
+    dtype: Any
 
     @nn.compact
     def __call__(self, x: Array, valid: Array, seed: Array) -> Array:
-        width = x.shape[-1]
-        projected = nn.Dense(3 * width, kernel_init=nn.initializers.xavier_uniform(), name="qkv")(x)
+        width, xavier = x.shape[-1], nn.initializers.xavier_uniform()
+        projected = nn.Dense(3 * width, kernel_init=xavier, dtype=self.dtype, name="qkv")(x)
         heads = projected.reshape(*x.shape[:-1], 3 * self.heads, -1).swapaxes(-2, -3)
         queries, keys, values = jnp.split(heads, 3, axis=-3)
         scores = queries @ keys.swapaxes(-1, -2) * queries.shape[-1] ** -0.5
-        weights = nn.softmax(jnp.where(valid[..., None, None, :], scores, -1e30))
-        mixed = dropout(weights, self.rate, seed) @ values
-        return Dense(width, name="out")(mixed.swapaxes(-2, -3).reshape(x.shape))
+        weights = nn.softmax(jnp.where(valid[..., None, None, :], scores.astype("f4"), -1e30))
+        mixed = dropout(weights, self.rate, seed).astype(self.dtype) @ values
+        return Dense(width, dtype=self.dtype, name="out")(mixed.swapaxes(-2, -3).reshape(x.shape))
 
 
 class SingleTokenAttention(nn.Module):
@@ -67,6 +69,7 @@ class Layer(nn.Module):
     heads: int
     hidden: int
     rate: float
+    dtype: Any  # of the large products. The path between the layers stays in float32.
 
     @nn.compact
     def __call__(
@@ -75,13 +78,14 @@ class Layer(nn.Module):
         def add_and_norm(x: Array, update: Array, seed: Array, name: str) -> Array:
             return nn.LayerNorm(epsilon=1e-5, name=name)(x + dropout(update, self.rate, seed))
 
-        update = SelfAttention(self.heads, self.rate, name="attention")(x, valid, seeds[0])
-        x = add_and_norm(x, update, seeds[1], "attention_norm")
+        attend = SelfAttention(self.heads, self.rate, self.dtype, name="attention")
+        x = add_and_norm(x, attend(x, valid, seeds[0]), seeds[1], "attention_norm")
         if memory is not None:
             recall = SingleTokenAttention(self.heads, self.rate, name="memory")
             x = add_and_norm(x, recall(memory, x.shape[-2], seeds[2]), seeds[3], "memory_norm")
-        hidden = nn.gelu(Dense(self.hidden, name="expand")(x), approximate=False)
-        update = Dense(x.shape[-1], name="contract")(dropout(hidden, self.rate, seeds[4]))
+        dense = functools.partial(Dense, dtype=self.dtype)
+        hidden = nn.gelu(dense(self.hidden, name="expand")(x), approximate=False)
+        update = dense(x.shape[-1], name="contract")(dropout(hidden, self.rate, seeds[4]))
         return add_and_norm(x, update, seeds[5], "feed_forward_norm"), None
 
 
@@ -93,6 +97,7 @@ class Transformer(nn.Module):
     hidden: int
     dropout: float
     remat: bool
+    dtype: Any
 
     @nn.compact
     def __call__(self, x: Array, valid: Array, memory: Array | None, training: bool) -> Array:
@@ -105,4 +110,5 @@ class Transformer(nn.Module):
             split_rngs={"params": True},
             in_axes=(0, nn.broadcast, nn.broadcast),
         )
-        return stack(self.heads, self.hidden, rate, name="layers")(x, seeds[1:], valid, memory)[0]
+        layers = stack(self.heads, self.hidden, rate, self.dtype, name="layers")
+        return layers(x, seeds[1:], valid, memory)[0]

@@ -103,17 +103,24 @@ def path_at(root: np.ndarray, frames: np.ndarray) -> np.ndarray:
 
 
 def training_batch(
-    styles: Sequence[Style], shape: tuple[int, int], styles_per_batch: int, seed: int, step: int
+    styles: Sequence[Style],
+    shape: tuple[int, int],
+    styles_per_batch: int,
+    seed: int,
+    step: int,
+    rows: np.ndarray,
 ) -> Batch:
-    """`shape` is (B, G). Styles take turns, and each goes through its frames at its own pace."""
+    """Those `rows` of a batch of `shape` (B, G). Styles take turns, and each goes through its
+    frames at its own pace."""
     generator, groups = step_generator(seed, step), []
-    rows = shape[0] // styles_per_batch
-    for turn in range(step * styles_per_batch, (step + 1) * styles_per_batch):
-        visit, label = divmod(turn, len(styles))
-        style = styles[label]
-        frames = batch_indices(style.frames.total, rows * shape[1], seed, visit)
-        clips = generator.integers(style.clips.total, size=rows)
-        groups.append(style.examples(frames.reshape(rows, -1), clips, label))
+    size = shape[0] // styles_per_batch
+    for group in range(styles_per_batch):
+        visit, label = divmod(step * styles_per_batch + group, len(styles))
+        style, own = styles[label], rows[rows // size == group] % size
+        clips = generator.integers(style.clips.total, size=size)
+        if len(own):
+            frames = batch_indices(style.frames.total, size * shape[1], seed, visit)
+            groups.append(style.examples(frames.reshape(size, -1)[own], clips[own], label))
     return {key: np.concatenate([group[key] for group in groups]) for key in groups[0]}
 
 

@@ -19,6 +19,7 @@ from motion_jax.lpn.loss import prediction_loss
 from motion_jax.lpn.noise import Noise
 from motion_jax.lpn.styles import Data, read_styles
 from motion_jax.training.bundles import load_trained
+from motion_jax.training.task import whole
 
 Scores = dict[str, float | None]
 _SPEEDS = 5  # spread over a style's range
@@ -83,7 +84,7 @@ def _test_error(model: TrainedLpn, style: str, takes: Sequence[Example], split: 
     """The paper's: 1,000 frames, with codes from clips of the split, if it is long enough."""
     for batch in fixed_batches([Style(takes, split)], TEST_SHAPE):
         label = model.styles.index(style)
-        batch |= {"style": batch["style"] + label, "present": np.ones(TEST_SHAPE[0], bool)}
+        batch = whole(batch) | {"style": batch["style"] + label}
         if label >= len(model.styles) - len(model.added):  # Its generator was not kept.
             batch["code"] = np.tile(model.variables["styles"]["code"][label], (TEST_SHAPE[0], 1))
         terms = _loss(model.network, model.character, Noise(), model.variables, batch).terms

@@ -17,13 +17,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from motion_jax.geometry.arrays import Array, length, masked_mean, namespace
+from motion_jax.geometry.arrays import Array, Mean, length, namespace
 from motion_jax.lpn import features
 from motion_jax.lpn.character import Character
 from motion_jax.lpn.features import CLIP_FRAMES, NOW, PATH_OFFSETS, PATH_SIZE, Pose, Prediction
 from motion_jax.lpn.model import Lpn
 from motion_jax.lpn.noise import Noise, mixed_history, shaken_phases, slowed
-from motion_jax.training.task import Batch, Loss, Variables
+from motion_jax.training.task import Batch, Loss, Variables, row_keys
 
 _OTHER_LIMB = np.array([2, 3, 0, 1, 6, 7, 4, 5])
 
@@ -99,10 +99,11 @@ def prediction_loss(
     training: bool,
 ) -> Loss:
     statistics, params = variables["statistics"], {"params": variables["params"]}
-    keys = jax.random.split(key, 5)
+    keys = [row_keys(key, batch) for key in jax.random.split(key, 5)]
+    for_style, for_experts = keys[:2] if training else (None, None)
     sample = make_samples(character, network.gating, batch)
     if training and network.gating == "lpn" and noise.slowing:
-        sample = Sample(*slowed(*sample, noise=noise, key=keys[4]))
+        sample = Sample(*slowed(*sample, noise=noise, keys=keys[4]))
     if training and noise.history:
         mixed = mixed_history(sample.input, noise, batch, statistics["input_mean"], keys[2])
         sample = sample._replace(input=mixed)
@@ -112,8 +113,8 @@ def prediction_loss(
     code = batch.get("code", jax.nn.one_hot(batch["style"], network.styles))
     if network.styling == "film" and "code" not in batch:
         clips = standardise(make_clips(character, batch), statistics, "input")
-        code = network.apply(params, clips, training, method="encode", rngs={"dropout": keys[0]})
-    predicted = network.apply(params, x, gate, code, training, rngs={"dropout": keys[1]})
+        code = network.apply(params, clips, for_style, method="encode")
+    predicted = network.apply(params, x, gate, code, for_experts)
 
     def bone_lengths(output: Array) -> Array:
         positions = Prediction.split(output, network.joints).joints[..., 0, :]
@@ -121,8 +122,8 @@ def prediction_loss(
 
     stretch = bone_lengths(restore_output(predicted, statistics)) - bone_lengths(sample.output)
     present = batch["present"][:, None, None]
-    terms = {
-        "mse": masked_mean((predicted - y) ** 2, present),
-        "bone": masked_mean(jnp.abs(stretch).sum(-1, keepdims=True) / network.joints, present),
+    means = {
+        "mse": Mean.of((predicted - y) ** 2, present),
+        "bone": Mean.of(jnp.abs(stretch).sum(-1, keepdims=True) / network.joints, present),
     }
-    return Loss(terms["mse"] + terms["bone"], terms)
+    return Loss(means, dict.fromkeys(means, 1.0))

@@ -2,8 +2,10 @@
 
 The paper's comparison models are the same code with another `gating` or `styling`. Inputs and
 outputs are standardised. A batch has leading axes (B, G): G frames for each of B style codes.
+Dropout is on if `keys` (B,) are given.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -14,13 +16,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from motion_jax.geometry.arrays import Array
+from motion_jax.lpn.convolution import Convolution
 from motion_jax.lpn.features import CLIP_FRAMES, FUTURE_SIZE, PATH_SIZE, PHASE_SIZE
 from motion_jax.training.dropout import dropout
 
 # Per gating: the size of the gate's input, and of the phase among the outputs.
 GATINGS = {"lpn": (PHASE_SIZE, 2 * PHASE_SIZE), "mann": (12, 0), "pfnn": (1, 1)}
 STYLINGS = ("film", "one_hot", "residual")
-_SPLINE_POINTS, _ADAPTER_RANK, _GATE_WIDTH = 4, 30, 32
+_SPLINE_POINTS, _ADAPTER_RANK, _GATE_WIDTH, _DROPOUTS = 4, 30, 32, 6
 _GLOROT = nn.initializers.glorot_uniform()
 
 
@@ -33,6 +36,13 @@ def spline_weights(turns: Array) -> Array:
     return jnp.where(d < 1, (1.5 * d - 2.5) * d**2 + 1, ((2.5 - 0.5 * d) * d - 4) * d + 2)
 
 
+def _seeds(keys: Array | None) -> Iterator[Array | None]:
+    """One for each row, for each dropout."""
+    if keys is None:
+        return itertools.repeat(None)
+    return iter(jax.vmap(lambda key: jax.random.bits(key, (_DROPOUTS,)), out_axes=1)(keys))
+
+
 class Experts(nn.Module):
     """A linear layer whose weights are a blend of K sets.
 
@@ -40,6 +50,7 @@ class Experts(nn.Module):
     """
 
     features: int
+    dtype: Any = jnp.float32
 
     @nn.compact
     def __call__(self, x: Array, blend: Array) -> Array:
@@ -52,7 +63,8 @@ class Experts(nn.Module):
             ),
         )
         bias = self.param("bias", nn.initializers.zeros, (count, self.features))
-        outputs = (x @ kernel).reshape(*x.shape[:-1], count, self.features) + bias
+        outputs = x.astype(self.dtype) @ kernel.astype(self.dtype)
+        outputs = outputs.reshape(*x.shape[:-1], count, self.features) + bias
         return (outputs * blend[..., None]).sum(-2)
 
 
@@ -63,14 +75,19 @@ class Generator(nn.Module):
     width: int  # of the convolutions, in frames
     hidden: int
     outputs: int
+    rate: float  # of dropout
+    dtype: Any
 
     @nn.compact
-    def __call__(self, clip: Array, rate: float, seed: Array) -> Array:
-        for _ in range(2):
-            clip = nn.relu(nn.Conv(self.filters, (self.width,), kernel_init=_GLOROT)(clip))
+    def __call__(self, clip: Array, seed: Array | None) -> Array:
+        layer = {"kernel_init": _GLOROT, "dtype": self.dtype}
+        for depth in range(2):
+            clip = nn.relu(
+                Convolution(self.filters, self.width, **layer, name=f"Conv_{depth}")(clip)
+            )
             clip = clip.reshape(*clip.shape[:-2], -1, 2, self.filters).max(-2)
-        x = nn.relu(nn.Dense(self.hidden, kernel_init=_GLOROT)(clip.reshape(*clip.shape[:-2], -1)))
-        return nn.Dense(self.outputs, kernel_init=_GLOROT)(dropout(x, rate, seed))
+        x = nn.relu(nn.Dense(self.hidden, **layer)(clip.reshape(*clip.shape[:-2], -1)))
+        return nn.Dense(self.outputs, **layer)(dropout(x, self.rate, seed)).astype(jnp.float32)
 
 
 class Adapters(nn.Module):
@@ -109,6 +126,8 @@ class Lpn(nn.Module):
     style_filters: int = 256
     style_width: int = 25
     style_hidden: int = 2048
+    remat: bool = False  # of the generator, which holds nearly all activations
+    dtype: Any = jnp.float32  # of the generator's and the experts' products
 
     @property
     def outputs(self) -> int:
@@ -120,10 +139,11 @@ class Lpn(nn.Module):
             self.gate = [
                 nn.Dense(n, kernel_init=_GLOROT) for n in (_GATE_WIDTH, _GATE_WIDTH, count)
             ]
-        self.layers = [Experts(n) for n in (self.hidden, self.hidden, self.outputs)]
+        self.layers = [Experts(n, self.dtype) for n in (self.hidden, self.hidden, self.outputs)]
         if self.styling == "film":
             sizes = (self.style_filters, self.style_width, self.style_hidden)
-            self.generator = Generator(*sizes, 4 * self.hidden)
+            generator = nn.remat(Generator) if self.remat else Generator
+            self.generator = generator(*sizes, 4 * self.hidden, self.dropout, self.dtype)
         elif self.styling == "residual":
             self.adapters = Adapters(self.gating == "pfnn")
         else:
@@ -131,19 +151,18 @@ class Lpn(nn.Module):
                 "labels", nn.initializers.zeros, (self.styles, count, self.hidden)
             )
 
-    def _seeds(self, training: bool) -> Iterator[Array]:
-        return iter(jax.random.bits(self.make_rng("dropout"), (6,)) if training else np.zeros(6))
-
-    def encode(self, clip: Array, training: bool = False) -> Array:
+    def encode(self, clip: Array, keys: Array | None = None) -> Array:
         """The code (..., 4 × hidden) of a style clip."""
-        return self.generator(clip, self.dropout * training, next(self._seeds(training)))
+        return self.generator(clip, next(_seeds(keys)))
 
-    def __call__(self, x: Array, gate_input: Array, code: Array, training: bool = False) -> Array:
+    def __call__(
+        self, x: Array, gate_input: Array, code: Array, keys: Array | None = None
+    ) -> Array:
         """The next frame (B, G, outputs), from `x` (B, G, 48 + 12 J) and a `code` (B, C)."""
-        seeds = self._seeds(training)
+        seeds = _seeds(keys)
 
         def dropped(values: Array, rate: float = self.dropout) -> Array:
-            return dropout(values, rate * training, next(seeds))
+            return dropout(values, rate, next(seeds))
 
         if self.experts_see_gate:
             x = jnp.concatenate([dropped(x, self.input_dropout), gate_input], -1)

@@ -1,6 +1,5 @@
 """Checks an LPN config, and builds the network that it describes."""
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -10,19 +9,20 @@ from motion_jax.lpn.controller import Tuning
 from motion_jax.lpn.model import GATINGS, STYLINGS, Lpn
 from motion_jax.lpn.noise import Noise
 from motion_jax.training.settings import (
-    COMMON_KEYS,
     MAX_SIZE,
     check_keys,
     check_rules,
+    check_top_keys,
     is_rate,
     is_size,
+    network_keys,
 )
 
-_KEYS = COMMON_KEYS | {
+_KEYS = {
     *("skeleton", "contact", "network", "noise", "held_out_styles", "use_idle"),
     *("frames_per_clip", "styles_per_batch", "code_clips", "steering"),
 }
-_NETWORK_KEYS = {f.name for f in dataclasses.fields(Lpn)} - {"parent", "name", "joints", "styles"}
+_NETWORK_KEYS = network_keys(Lpn) - {"joints", "styles"}
 
 
 def make_network(config: Mapping[str, Any], joints: int, styles: int) -> Lpn:
@@ -49,7 +49,7 @@ def make_tuning(config: Mapping[str, Any]) -> Tuning:
 
 
 def check_data_config(config: Mapping[str, Any]) -> None:
-    check_keys(dict(config), _KEYS)
+    check_top_keys(config, _KEYS)
     check_keys(dict(config["skeleton"]), SKELETON_KEYS, "skeleton.")
     check_keys(dict(config["contact"]), ("speed", "height", "find_floor"), "contact.")
     lengths = config["skeleton"]["unit"], config["contact"]["speed"], config["contact"]["height"]

@@ -12,7 +12,8 @@ from motion_jax.lpn.character import Character
 from motion_jax.lpn.loss import Sample, make_samples, prediction_loss
 from motion_jax.lpn.noise import Noise
 from motion_jax.lpn.settings import check_config, make_network
-from motion_jax.lpn.styles import read_styles
+from motion_jax.lpn.styles import Data, read_styles
+from motion_jax.training.options import Options
 from motion_jax.training.settings import make_optimizer
 from motion_jax.training.task import Stage, Task, Variables
 
@@ -20,13 +21,14 @@ _STATISTICS_FRAMES = 20_000
 _MIN_STD = 0.01  # Some features are constant, such as the root's own place.
 
 
-def make_task(config: Mapping[str, Any]) -> Task:
-    """`config` has the keys of configs/lpn.py."""
+def make_task(config: Mapping[str, Any], data: Data | None = None) -> Task:
+    """`config` has the keys of configs/lpn.py. `data` takes the place of the dataset it names."""
     check_config(config)
-    character, styles, fingerprint, contact = read_styles(config)
+    character, styles, fingerprint, contact = data or read_styles(config)
     if contact != config["contact"]:
         warn(f"The dataset was prepared with other contact settings, and keeps them: {contact}.")
     network = make_network(config, len(character.nodes), len(styles))
+    network = network.clone(**Options.of(config).network_fields)
     train, val = ([Style(takes, split) for takes in styles.values()] for split in ("train", "val"))
     statistics = functools.cache(lambda: _statistics(train, character, network.gating))
     shape = (config["batch_size"], config["frames_per_clip"])

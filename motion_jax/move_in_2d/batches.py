@@ -9,7 +9,7 @@ from motion_jax.data.order import batch_indices, step_generator
 from motion_jax.data.store import Example
 from motion_jax.files.errors import InputError
 from motion_jax.move_in_2d.settings import REPRESENTATIONS
-from motion_jax.training.task import Batch
+from motion_jax.training.task import Batch, stacked
 
 _SHORTENED_SHARE = 0.15  # of windows, for the grounded model, so that it knows short clips too
 
@@ -29,10 +29,10 @@ class Shots:
         # Per shot: its clip, and its number there.
         self.shots = [(c, s) for c, clip in enumerate(clips) for s in range(len(clip["scene"]))]
 
-    def training_batch(self, step: int) -> Batch:
+    def training_batch(self, step: int, rows: np.ndarray) -> Batch:
         size, seed = self.config["batch_size"], self.config["seed"]
         chosen = batch_indices(len(self.shots), size, seed, step)
-        return self._batch(chosen, step_generator(seed, step), is_random=True)
+        return self._batch(chosen[rows], step_generator(seed, step).random((size, 4))[rows])
 
     def pools(self) -> list[np.ndarray]:
         """The shots with a large motion, and those with a fixed camera."""
@@ -49,35 +49,38 @@ class Shots:
                 )
         return pools
 
-    def pooled_batch(self, pools: Sequence[np.ndarray], step: int) -> Batch:
+    def pooled_batch(self, pools: Sequence[np.ndarray], step: int, rows: np.ndarray) -> Batch:
         """For the second stage: each example draws its pool."""
         generator = step_generator(self.config["seed"], step)
-        is_fixed = generator.random(self.config["batch_size"]) >= self.config["large_motion_share"]
-        chosen = [generator.choice(pools[int(fixed)]) for fixed in is_fixed]
-        return self._batch(chosen, generator, is_random=True)
+        draws = generator.random((self.config["batch_size"], 6))[rows]
+        is_fixed = draws[:, 4] >= self.config["large_motion_share"]
+        chosen = [
+            _pick(pools[int(fixed)], at) for fixed, at in zip(is_fixed, draws[:, 5], strict=True)
+        ]
+        return self._batch(chosen, draws[:, :4])
 
     def each_once(self, at_most: int | None = None) -> Iterator[Batch]:
+        """Whole windows, from each shot's start."""
         generator, size = np.random.default_rng(0), self.config["batch_size"]
         order = generator.permutation(len(self.shots))[:at_most]
         for first in range(0, len(order), size):
-            yield self._batch(order[first : first + size], generator, is_random=False)
+            chosen = order[first : first + size]
+            yield self._batch(chosen, [(1, 0, 0, at) for at in generator.random(len(chosen))])
 
-    def _batch(self, chosen: Any, generator: np.random.Generator, is_random: bool) -> Batch:
-        rows = [self._row(index, generator, is_random) for index in chosen]
-        return {key: np.stack([row[key] for row in rows]) for key in rows[0]}
+    def _batch(self, chosen: Any, draws: Any) -> Batch:
+        return stacked([self._row(shot, *four) for shot, four in zip(chosen, draws, strict=True)])
 
-    def _row(self, number: int, generator: np.random.Generator, is_random: bool) -> Batch:
+    def _row(
+        self, number: int, for_kind: float, for_size: float, for_start: float, for_text: float
+    ) -> Batch:
+        """A window of a shot. The last four arguments are draws from 0 to 1."""
         index, shot = self.shots[number]
         clip, frames = self.clips[index], self.config["frames"]
         start, stop = clip["start"][shot], clip["stop"][shot]
         size = min(stop - start, frames)
-        if is_random:
-            if (
-                self.config["representation"] == "grounded"
-                and generator.random() < _SHORTENED_SHARE
-            ):
-                size = generator.integers(min(frames // 2, size), size, endpoint=True)
-            start = generator.integers(start, stop - size, endpoint=True)
+        if self.config["representation"] == "grounded" and for_kind < _SHORTENED_SHARE:
+            size = _pick(range(min(frames // 2, size), size + 1), for_size)
+        start = _pick(range(start, stop - size + 1), for_start)
         camera = clip["rotation"][shot], clip["position"][shot]
         motion = self.representation.encode(
             self.prepared[index], slice(start, start + size), *camera
@@ -85,6 +88,10 @@ class Shots:
         return {
             "motion": motion[np.minimum(np.arange(frames), size - 1)],
             "valid": np.arange(frames) < size,
-            "text": generator.choice(clip["text"]),
+            "text": _pick(clip["text"], for_text),
             "scene": self.scenes[clip["scene"][shot]]["features"],
         }
+
+
+def _pick(options: Any, draw: float) -> Any:
+    return options[int(draw * len(options))]

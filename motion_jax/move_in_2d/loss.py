@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from motion_jax.geometry.arrays import Array, masked_mean
+from motion_jax.geometry.arrays import Array, Mean
 from motion_jax.move_in_2d import diffusion, grounded
 from motion_jax.move_in_2d.model import Conditions, Denoiser
 from motion_jax.move_in_2d.statistics import Statistics, restored, standardised
@@ -44,17 +44,17 @@ def denoising_loss(
             conditions = weakened(conditions, objective.conditions, for_conditions)
         return diffusion.noised(clean, noise, jnp.take(objective.levels, step)), step, conditions
 
-    rows = row_keys(key, len(clean)), clean, batch["text"], batch["scene"]
+    rows = row_keys(key, batch), clean, batch["text"], batch["scene"]
     noisy, steps, conditions = jax.vmap(corrupt)(*rows)
     params = {"params": variables["params"]}
     predicted = objective.network.apply(params, noisy, steps, batch["valid"], conditions)
 
     errors = (predicted - clean) ** 2
-    terms = {"mse": masked_mean(errors.mean(-1), valid)}
+    means = {"mse": Mean.of(errors.mean(-1), valid)}
     if any(weight for name, weight in objective.weights.items() if name != "mse"):
-        terms["placement"] = masked_mean(errors[..., grounded.PLACEMENT].mean(-1), valid)
-        terms |= _body_terms(restored(predicted, statistics), batch["motion"], valid, objective)
-    return Loss(sum(objective.weights[name] * term for name, term in terms.items()), terms)
+        means["placement"] = Mean.of(errors[..., grounded.PLACEMENT].mean(-1), valid)
+        means |= _body_terms(restored(predicted, statistics), batch["motion"], valid, objective)
+    return Loss(means, objective.weights)
 
 
 def standard_conditions(text: Array, scene: Array, statistics: Statistics) -> Conditions:
@@ -78,7 +78,7 @@ def weakened(conditions: Conditions, settings: Mapping[str, Any], key: Array) ->
 
 def _body_terms(
     predicted: Array, real: Array, valid: Array, objective: Objective
-) -> dict[str, Array]:
+) -> dict[str, Mean]:
     (joints, velocities), (real_joints, real_velocities) = (
         grounded.joints_and_velocities(features, objective.rest, objective.fps)
         for features in (predicted, real)
@@ -88,7 +88,7 @@ def _body_terms(
     contact_errors = (predicted[:, :-1, grounded.CONTACTS] - contacts) ** 2
     foot_errors = contacts * speed_errors[..., grounded.FEET] + contact_errors
     return {
-        "position": masked_mean(((joints - real_joints) ** 2).sum(-1).mean(-1), valid),
-        "velocity": masked_mean(speed_errors.mean(-1), valid[:, 1:]),
-        "foot": masked_mean(foot_errors.mean(-1), valid[:, 1:]),
+        "position": Mean.of(((joints - real_joints) ** 2).sum(-1).mean(-1), valid),
+        "velocity": Mean.of(speed_errors.mean(-1), valid[:, 1:]),
+        "foot": Mean.of(foot_errors.mean(-1), valid[:, 1:]),
     }

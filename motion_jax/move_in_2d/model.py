@@ -1,6 +1,7 @@
 """The denoiser: a transformer over [text, scene, motion] that predicts the clean clip."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -57,20 +58,23 @@ class Neighbours(nn.Module):
 class Block(nn.Module):
     heads: int
     hidden: int
+    dtype: Any  # of the large products. The path between the blocks stays in float32.
 
     @nn.compact
     def __call__(
         self, x: Array, valid: Array, time: Array | None, scene: Array | None, mixed: Array | None
     ) -> Array:
+        attention = functools.partial(Attention, self.heads, dtype=self.dtype)
+        dense = functools.partial(nn.Dense, kernel_init=XAVIER, dtype=self.dtype)
         normed, gate = Norm()(x, time)
-        x += gate * Attention(self.heads)(normed, normed, valid)
+        x += gate * attention()(normed, normed, valid)
         if scene is not None:
-            x += Attention(self.heads, output_init=_ZEROS, name="cross")(_plain_norm(x), scene)
+            x += attention(output_init=_ZEROS, name="cross")(_plain_norm(x), scene)
         normed, gate = Norm()(x, time)
         if mixed is not None:
             normed = Neighbours()(normed, mixed)
-        wide = nn.gelu(nn.Dense(self.hidden, kernel_init=XAVIER)(normed))
-        return x + gate * nn.Dense(x.shape[-1], kernel_init=XAVIER)(wide)
+        wide = nn.gelu(dense(self.hidden)(normed))
+        return x + gate * dense(x.shape[-1])(wide)
 
 
 class Denoiser(nn.Module):
@@ -85,6 +89,8 @@ class Denoiser(nn.Module):
     scene: str = "in_context"  # or "cross_attention" or "none"
     frames_per_token: int = 1
     mixes_neighbours: bool = False
+    remat: bool = False
+    dtype: Any = jnp.float32
 
     @nn.compact
     def __call__(self, noisy: Array, steps: Array, valid: Array, conditions: Conditions) -> Array:
@@ -119,8 +125,10 @@ class Denoiser(nn.Module):
         valid, in_front = valid.reshape(batch, count, -1).any(-1), ((0, 0), (x.shape[1] - count, 0))
         mixed = jnp.pad(valid, in_front) if self.mixes_neighbours else None
         valid = jnp.pad(valid, in_front, constant_values=True)
-        for _ in range(self.layers):
-            x = Block(self.heads, self.hidden)(x, valid, time, memory, mixed)
+        block = nn.remat(Block) if self.remat else Block
+        for depth in range(self.layers):
+            layer = block(self.heads, self.hidden, self.dtype, name=f"Block_{depth}")
+            x = layer(x, valid, time, memory, mixed)
         normed, _ = Norm(is_gated=False)(x[:, -count:], time)
         head = nn.Dense(motion.shape[-1], kernel_init=_ZEROS, name="head")
         return head(normed).reshape(noisy.shape)

@@ -16,7 +16,7 @@ from motion_jax.body.joints import NUM_JOINTS
 from motion_jax.data.order import step_generator
 from motion_jax.data.store import Example
 from motion_jax.geometry import rotations
-from motion_jax.geometry.arrays import Array, masked_mean
+from motion_jax.geometry.arrays import Array, Mean
 from motion_jax.move_in_2d.classifier import StGcn
 from motion_jax.training.settings import make_optimizer
 from motion_jax.training.task import Batch, Loss, Stage, Task, Variables
@@ -79,8 +79,9 @@ def train_classifier(
         inputs = _inputs(batch["poses"]), batch["valid"] & batch["present"][:, None], training
         (_, logits), updates = network.apply(variables, *inputs, mutable="batch_stats")
         errors = optax.softmax_cross_entropy_with_integer_labels(logits, batch["label"])
-        accuracy = masked_mean(logits.argmax(-1) == batch["label"], batch["present"])
-        return Loss(masked_mean(errors, batch["present"]), {"accuracy": accuracy}, dict(updates))
+        values = {"error": errors, "accuracy": logits.argmax(-1) == batch["label"]}
+        means = {name: Mean.of(value, batch["present"]) for name, value in values.items()}
+        return Loss(means, {"error": 1.0}, dict(updates))
 
     def init(key: Array) -> Variables:
         example = np.zeros((1, 1, NUM_JOINTS - 1, 6)), np.ones((1, 1), bool)
@@ -92,7 +93,7 @@ def train_classifier(
 
 
 def _training_batch(
-    by_class: Sequence[Sequence[np.ndarray]], config: Mapping[str, Any], step: int
+    by_class: Sequence[Sequence[np.ndarray]], config: Mapping[str, Any], step: int, rows: np.ndarray
 ) -> Batch:
     """Every class is as likely, whatever its share of the data."""
     generator, windows = step_generator(config["seed"], step), []
@@ -105,4 +106,4 @@ def _training_batch(
         )
         offset = generator.normal(0, config["posture_noise"], poses.shape[1:])
         windows.append(poses[frames[frames < len(poses)]] + offset)
-    return _batch(windows, config["frames"]) | {"label": labels}
+    return _batch([windows[row] for row in rows], config["frames"]) | {"label": labels[rows]}

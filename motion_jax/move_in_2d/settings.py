@@ -11,7 +11,7 @@ from motion_jax.files.limits import MAX_FPS, MIN_FPS
 from motion_jax.geometry.arrays import Array
 from motion_jax.move_in_2d import camera_space, grounded
 from motion_jax.move_in_2d.model import Conditions, Denoiser
-from motion_jax.training.settings import COMMON_KEYS, MAX_SIZE, check_keys, check_rules, is_size
+from motion_jax.training.settings import MAX_SIZE, check_keys, check_rules, check_top_keys, is_size
 from motion_jax.training.task import Variables
 
 # Each has `prepare` for a clip, `encode` for a shot of it, and `decode`.
@@ -67,7 +67,7 @@ def checked(config: Any) -> dict[str, Any]:
     """A `ConfigDict` or a mapping with the keys of configs/move_in_2d.py, as a plain dict."""
     config = config.to_dict() if hasattr(config, "to_dict") else dict(config)
     check_rules([("model must be move_in_2d", config.get("model") == "move_in_2d")])
-    check_keys(config, {*COMMON_KEYS, *_OWN_KEYS, *_SECTIONS})
+    check_top_keys(config, {*_OWN_KEYS, *_SECTIONS})
     for section, keys in _SECTIONS.items():
         check_keys(config[section], keys, f"{section}.")
     check_rules(_rules(config))

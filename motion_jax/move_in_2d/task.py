@@ -17,6 +17,7 @@ from motion_jax.move_in_2d.batches import Shots
 from motion_jax.move_in_2d.loss import Objective, denoising_loss
 from motion_jax.move_in_2d.settings import checked, initial_variables, make_network
 from motion_jax.move_in_2d.splits import read_splits
+from motion_jax.training.options import Options
 from motion_jax.training.settings import make_optimizer
 from motion_jax.training.task import Stage, Task, Variables
 
@@ -29,6 +30,7 @@ def make_task(config: Mapping[str, Any]) -> Task:
     config = checked(config)
     body = load_body(config["body"])
     rest, network = mean_joints(body), make_network(config)
+    network = network.clone(**Options.of(config).network_fields)
     clips, scenes, notes = read_splits(config["data"], config, body, ("train", "val"))
     train, val = (Shots(clips[split], scenes, rest, config) for split in ("train", "val"))
     levels = diffusion.signal_levels(**config["diffusion"]).astype(np.float32)

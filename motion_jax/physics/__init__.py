@@ -11,7 +11,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
             "centre_of_pressure",
             "zero_moment_point",
         ],
-        "contact": ["floating", "grounded", "penetration", "sliding"],
+        "contact": ["grounded"],
         "mass": ["PART_NAMES", "cut_into_parts", "part_masses", "vertex_areas", "vertex_shares"],
         "mesh_loss": ["ClipPhysics", "clip_physics", "physics_losses"],
         "metrics": ["score"],

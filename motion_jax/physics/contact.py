@@ -10,7 +10,7 @@ from motion_jax.body import layer
 from motion_jax.body.joints import FOOT_JOINTS, JOINT, JOINT_NAMES, NUM_JOINTS
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
-from motion_jax.geometry.arrays import Array, length, masked_mean
+from motion_jax.geometry.arrays import Array, Mean, length
 
 FPS = 20.0  # Contacts and balance are judged at this rate.
 SOLE_THICKNESS = 0.02  # above a foot's lowest vertex
@@ -23,14 +23,14 @@ _LEVEL_BAND = 0.03  # Heights this close together are one level.
 _ARM_ALLOWANCE = [{"elbow": 0.1, "wrist": 0.3}.get(name.split("_")[-1], 0) for name in JOINT_NAMES]
 
 
-def penetration(lowest: Array, valid: Array = True) -> Array:
+def penetration(lowest: Array, valid: Array = True) -> Mean:
     """Mean depth of the lowest vertex (..., T), over the frames that penetrate."""
-    return masked_mean(-lowest, valid & (lowest < -TOLERANCE))
+    return Mean.of(-lowest, valid & (lowest < -TOLERANCE))
 
 
-def floating(lowest: Array, valid: Array = True) -> Array:
+def floating(lowest: Array, valid: Array = True) -> Mean:
     """Mean height of the lowest vertex (..., T), over the frames that float. Jumps count."""
-    return masked_mean(lowest, valid & (lowest >= TOLERANCE))
+    return Mean.of(lowest, valid & (lowest >= TOLERANCE))
 
 
 def foot_steps(joints: Array) -> tuple[Array, Array]:
@@ -42,11 +42,11 @@ def foot_steps(joints: Array) -> tuple[Array, Array]:
     return length((then - now)[..., :2]), touches
 
 
-def sliding(joints: Array, valid: Array | None = None) -> Array:
+def sliding(joints: Array, valid: Array | None = None) -> Mean:
     """Metres slid per frame, averaged over all four foot joints, whether they touch or not."""
     steps, touches = foot_steps(joints)
     counted = True if valid is None else (valid[..., :-1] & valid[..., 1:])[..., None]
-    return masked_mean(steps * touches, counted)
+    return Mean.of(steps * touches, counted)
 
 
 def lowest_heights(motion: Motion, model: BodyModel, allowance: Array = 0) -> np.ndarray:

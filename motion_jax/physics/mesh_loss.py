@@ -26,7 +26,7 @@ from jax.sharding import PartitionSpec
 from motion_jax.body import layer
 from motion_jax.body.joints import NUM_JOINTS
 from motion_jax.body.layer import BodyModel, ShapedBody
-from motion_jax.geometry.arrays import Array, masked_mean, matmul
+from motion_jax.geometry.arrays import Array, Mean, matmul
 from motion_jax.physics import balance, contact, mass
 from motion_jax.physics.mass import MassMoments, Parts
 from motion_jax.physics.support import SUPPORT_HEIGHT
@@ -158,9 +158,7 @@ def _pressure_moment(
     return moment, sums[:, 3].sum(-1)  # A vertex's weights sum to 1.
 
 
-def instability(
-    physics: ClipPhysics, valid: Array, variant: balance.ZmpVariant = "correct"
-) -> Array:
+def _instability(physics: ClipPhysics, valid: Array, variant: balance.ZmpVariant) -> Mean:
     """Mean of ρ(‖CoP − ZMP‖), nearly its square in m², over frames that the floor supports."""
     zmp = balance.zero_moment_point(
         physics.centre[:, 1:-1], physics.acceleration, physics.momentum_rate, variant
@@ -169,19 +167,25 @@ def instability(
     is_supported = (physics.lowest[:, 1:-1] < SUPPORT_HEIGHT) & (
         balance.floor_load(physics.acceleration, variant) > _MIN_LOAD
     )
-    return masked_mean(
+    return Mean.of(
         _ROBUST_SCALE**2 * squared / (squared + _ROBUST_SCALE**2),
         is_supported & valid[:, :-2] & valid[:, 1:-1] & valid[:, 2:],
     )
+
+
+def physics_means(
+    physics: ClipPhysics, valid: Array, variant: balance.ZmpVariant
+) -> dict[str, Mean]:
+    return {
+        "penetrate": contact.penetration(physics.lowest, valid),
+        "float": contact.floating(physics.lowest, valid),
+        "slide": contact.sliding(physics.joints, valid),
+        "dynamics": _instability(physics, valid, variant),
+    }
 
 
 def physics_losses(
     physics: ClipPhysics, valid: Array, variant: balance.ZmpVariant = "correct"
 ) -> dict[str, Array]:
     """HUMOS's four physics terms, unweighted, over the `valid` (B, T) frames of the whole batch."""
-    return {
-        "penetrate": contact.penetration(physics.lowest, valid),
-        "float": contact.floating(physics.lowest, valid),
-        "slide": contact.sliding(physics.joints, valid),
-        "dynamics": instability(physics, valid, variant),
-    }
+    return {name: mean.value for name, mean in physics_means(physics, valid, variant).items()}

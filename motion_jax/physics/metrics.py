@@ -126,8 +126,8 @@ def paper_scores(clips: Sequence[PaperFrames]) -> Scores:
     """Over the frames of all `clips` together."""
     lowest, skates, distance = map(np.concatenate, zip(*clips, strict=True))
     return {
-        "paper_penetrate_cm": 100 * float(contact.penetration(lowest)),
-        "paper_float_cm": 100 * float(contact.floating(lowest)),
+        "paper_penetrate_cm": 100 * float(contact.penetration(lowest).value),
+        "paper_float_cm": 100 * float(contact.floating(lowest).value),
         "paper_skate_pct": _mean(skates),
         "paper_stable_pct": _mean(distance < 0),
         "paper_bos_distance_cm": _mean(distance[distance >= 0]),

@@ -9,7 +9,7 @@ from flax import struct
 from motion_jax.body import layer
 from motion_jax.body.layer import BodyModel, ShapedBody
 from motion_jax.files.errors import InputError
-from motion_jax.geometry.arrays import Array, masked_mean
+from motion_jax.geometry.arrays import Array, Mean
 from motion_jax.physics.mesh_loss import map_clips
 
 
@@ -37,7 +37,7 @@ Term = Callable[[PosedBody], Array]
 
 def evaluate_terms(
     terms: Mapping[str, Term], model: BodyModel, clips: tuple[Array, ...], counted: Array
-) -> dict[str, Array]:
+) -> dict[str, Mean]:
     """Each term's mean over the `counted` (B, T) frames of `clips`, which holds the batch's betas,
     genders, world rotations and translation."""
 
@@ -56,4 +56,4 @@ def evaluate_terms(
         return {name: jnp.broadcast_to(cost, len(world)) for name, cost in costs.items()}
 
     costs = map_clips(one_clip, (model,), clips) if terms else {}
-    return {name: masked_mean(cost, counted) for name, cost in costs.items()}
+    return {name: Mean.of(cost, counted) for name, cost in costs.items()}

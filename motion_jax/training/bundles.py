@@ -13,6 +13,7 @@ from motion_jax.assets import SHIPPED_MODELS
 from motion_jax.files.atomic import atomic_folder, check_replaceable, write_json
 from motion_jax.files.errors import InputError
 from motion_jax.files.limits import MAX_ARRAY_BYTES, check_file
+from motion_jax.files.locations import locate
 from motion_jax.files.text import check_format_version, read_json
 from motion_jax.training.task import Variables
 from motion_jax.version import __version__
@@ -34,7 +35,7 @@ class Bundle:
 
 
 def _locate(source: str | Path) -> Path:
-    path = SHIPPED_MODELS.get(str(source), Path(source).expanduser())
+    path = SHIPPED_MODELS.get(str(source), locate(source))
     if not (path / MANIFEST).is_file() and not (path / _RUN_CONFIG).is_file():
         raise InputError(
             f"{source} is neither a bundle nor a training run. "
@@ -81,7 +82,7 @@ def _read_bundle(path: Path) -> Bundle:
         raise InputError(f"{path / MANIFEST} has no usable 'subjects'. Export the run again.")
     check_file(path / WEIGHTS, MAX_ARRAY_BYTES)
     try:
-        arrays = safetensors.numpy.load_file(path / WEIGHTS)
+        arrays = safetensors.numpy.load((path / WEIGHTS).read_bytes())
         variables = unflatten_dict(arrays, sep="/")
     except (safetensors.SafetensorError, TypeError) as error:
         raise InputError(f"{path / WEIGHTS} is damaged ({error}). Copy it again.") from None

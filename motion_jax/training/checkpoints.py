@@ -1,7 +1,8 @@
 """Orbax checkpoints, saved in the background. The only module that imports Orbax."""
 
+import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,14 +10,16 @@ import jax
 from orbax.checkpoint import v1 as ocp
 
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import is_cloud
 from motion_jax.training.step import State, inference_variables
 from motion_jax.training.task import Variables
 
 FOLDER = "checkpoints"
+_COMMITTED = "commit_success.txt"
 Which = Literal["best", "latest"]
 
-# Orbax warns of its own internals through absl on every start. Its failures are exceptions.
-logging.getLogger("absl").setLevel(logging.ERROR)
+# Orbax warns of its own internals through absl on every start. Its failures are exceptions too.
+logging.getLogger("absl").setLevel(logging.CRITICAL)
 
 
 class Checkpoints:
@@ -24,11 +27,12 @@ class Checkpoints:
 
     Each checkpoint records which step was best when it was saved, so the two cannot disagree after
     a kill. Losses of different stages do not compare, so a new stage starts the contest afresh.
+    One that was not validated, as after SIGTERM, is best only until another is saved.
     """
 
     def __init__(self, workdir: Path) -> None:
         self._saver = ocp.training.Checkpointer(
-            (workdir / FOLDER).absolute(), preservation_policy=self, cleanup_tmp_directories=True
+            _address(workdir / FOLDER), preservation_policy=self, cleanup_tmp_directories=True
         )
         steps = saved_steps(workdir)
         self.workdir, self.latest = workdir, steps[-1] if steps else None
@@ -41,15 +45,26 @@ class Checkpoints:
 
     def save(self, step: int, state: State, stage: str, val_loss: float | None) -> None:
         """Returns once the state is copied, so that the next step may donate it."""
-        self._saver.wait()
-        best = self.best
-        if val_loss is None or not best or best["stage"] != stage or val_loss < best["val_loss"]:
-            self.best = {"step": step, "stage": stage, "val_loss": val_loss}
-        self.latest = step
-        items = {name: tree for name, tree in state.items() if jax.tree.leaves(tree)}
-        self._saver.save_checkpointables_async(
-            step, items, force=True, custom_metadata={"best": self.best}
-        )
+        with _writing():
+            self._saver.wait()
+            if self._is_best(stage, val_loss):
+                self.best = {"step": step, "stage": stage, "val_loss": val_loss}
+            self.latest = step
+            items = {name: tree for name, tree in state.items() if jax.tree.leaves(tree)}
+            self._saver.save_checkpointables_async(
+                step, items, force=True, custom_metadata={"best": self.best}
+            )
+
+    def _is_best(self, stage: str, val_loss: float | None) -> bool:
+        if not self.best or self.best["stage"] != stage or self.best["val_loss"] is None:
+            return True
+        return val_loss is not None and val_loss < self.best["val_loss"]
+
+    def check(self) -> None:
+        """Raises if the last save failed, so that a run does not go on unsaved for hours."""
+        with _writing():
+            if not self._saver.is_saving_in_progress():
+                self._saver.wait()
 
     def restore(self, abstract: State) -> State:
         """The latest state, laid out as `abstract`, whose leaves carry shardings."""
@@ -60,12 +75,24 @@ class Checkpoints:
         return self
 
     def __exit__(self, *_error: object) -> None:
-        self._saver.close()  # Waits for a save in progress, on an error too.
+        with _writing():
+            self._saver.close()  # Waits for a save in progress, on an error too.
+
+
+@contextlib.contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:  # Orbax and TensorStore share no error class.
+        raise OSError(_cause(error)) from error
 
 
 def saved_steps(workdir: Path) -> list[int]:
-    """A checkpoint has a longer name until it is whole."""
-    return sorted(int(path.name) for path in (workdir / FOLDER).glob("*") if path.name.isdigit())
+    """On a disk a checkpoint has a longer name until it is whole. In the cloud it lacks a mark."""
+    paths = (path for path in (workdir / FOLDER).glob("*") if path.name.isdigit())
+    return sorted(int(p.name) for p in paths if not is_cloud(p) or (p / _COMMITTED).exists())
 
 
 def chosen_step(workdir: Path, which: Which) -> int:
@@ -78,7 +105,8 @@ def chosen_step(workdir: Path, which: Which) -> int:
 def load_variables(workdir: Path, which: Which = "best") -> Variables:
     """A run's variables for inference, on one device, however many it was trained on."""
     path = _path(workdir, chosen_step(workdir, which))
-    stored, device = _metadata(path).metadata, jax.sharding.SingleDeviceSharding(jax.devices()[0])
+    stored = _metadata(path).metadata
+    device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
     abstract = jax.tree.map(
         lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=device),
         {name: stored[name] for name in ("variables", "ema") if name in stored},
@@ -89,7 +117,11 @@ def load_variables(workdir: Path, which: Which = "best") -> Variables:
 
 
 def _path(workdir: Path, step: int | None) -> Path:
-    return (workdir / FOLDER / str(step)).absolute()
+    return workdir / FOLDER / str(step)
+
+
+def _address(path: Path) -> str:
+    return str(path if is_cloud(path) else path.absolute())
 
 
 def _best(workdir: Path, step: int) -> dict[str, Any]:
@@ -98,18 +130,21 @@ def _best(workdir: Path, step: int) -> dict[str, Any]:
 
 def _metadata(path: Path) -> Any:
     try:
-        return ocp.checkpointables_metadata(path)
-    except Exception as error:  # Orbax and TensorStore share no error class.
+        return ocp.checkpointables_metadata(_address(path))
+    except Exception as error:
         raise _damaged(path, error) from error
 
 
 def _load(path: Path, abstract: dict[str, Any]) -> Any:
     try:
-        return ocp.load_checkpointables(path, abstract)
+        return ocp.load_checkpointables(_address(path), abstract)
     except Exception as error:
         raise _damaged(path, error) from error
 
 
 def _damaged(path: Path, error: Exception) -> InputError:
-    cause = str(error).strip().partition("\n")[0][:200]
-    return InputError(f"{path} cannot be read ({cause}). Restore it, or move it away.")
+    return InputError(f"{path} cannot be read ({_cause(error)}). Restore it, or move it away.")
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200]

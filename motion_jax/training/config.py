@@ -11,6 +11,7 @@ from flax.traverse_util import flatten_dict
 from ml_collections import ConfigDict
 
 from motion_jax.files.errors import InputError
+from motion_jax.training.options import Options
 
 # A checkout keeps the configs beside the package, and a wheel inside it.
 _PACKAGE = Path(__file__).parents[1]
@@ -31,7 +32,8 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
         raise InputError(f"There is no config '{name}'. Give a .py file or one of: {known}.")
     try:
         get_config = runpy.run_path(str(path))["get_config"]
-        config = ConfigDict(get_config(preset) if preset else get_config()).lock()
+        own = ConfigDict(get_config(preset) if preset else get_config())
+        config = ConfigDict(Options()._asdict() | dict(own.items())).lock()
     except InputError:
         raise
     except Exception as error:  # The user's program can fail in any way.

@@ -1,67 +1,75 @@
-"""The training loop."""
+"""A launch of a run, from its lock to its last stage."""
 
-import functools
-import math
-import time
-from collections.abc import Iterator, Mapping, Sequence
+import contextlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
-from jax.tree_util import Partial
-from tqdm.auto import tqdm
 
 from motion_jax.files.errors import InputError
-from motion_jax.training import metric_log, run
+from motion_jax.files.locations import locate
+from motion_jax.training import hosts, run
 from motion_jax.training.checkpoints import Checkpoints, load_variables, saved_steps
-from motion_jax.training.devices import make_mesh, replicated, shard_batch
-from motion_jax.training.step import State, initial_state, make_train_step, validation_step
-from motion_jax.training.task import Stage, Task, Variables, first_mismatch
-
-Row = dict[str, float]
-
-
-class DivergedError(InputError):
-    """A loss term, the gradient or a parameter stopped being finite."""
+from motion_jax.training.devices import abstract_state, make_mesh, replicated, state_shardings
+from motion_jax.training.lock import locked
+from motion_jax.training.monitor import LeadMonitor, Monitor
+from motion_jax.training.options import Options
+from motion_jax.training.stage_trainer import Launch, StageTrainer
+from motion_jax.training.step import State, initial_state
+from motion_jax.training.stopping import StopSignal
+from motion_jax.training.task import Stage, Task, Variables, first_mismatch, run_keys, whole
 
 
 def train_task(
-    task: Task, config: Mapping[str, Any], workdir: str | Path, mesh: Mesh | None = None
+    task: Task, config: Mapping[str, Any], workdir: str | Path, devices: Sequence[Any] | None = None
 ) -> Variables:
     """Trains, or resumes, the run in `workdir` on all devices. Returns the final variables.
 
-    It reads `steps`, `batch_size`, `seed`, `log_every`, `checkpoint_every` and `init_from` from
-    `config`, a plain dict that is stored whole. Validation runs at each checkpoint.
+    It reads `steps`, `batch_size`, `seed`, `log_every`, `checkpoint_every`, `init_from` and any
+    `Options` from `config`, a plain dict that is stored whole. Validation runs at each checkpoint.
+    After SIGTERM or Ctrl-C it saves, and raises `SystemExit` or `KeyboardInterrupt`.
     """
-    workdir, mesh = Path(workdir), mesh or make_mesh()
-    run.check_config(workdir, config)
+    workdir, options = locate(workdir), Options.of(config)
+    mesh = make_mesh(devices, options.fsdp)
+    hosts.from_lead(lambda: run.check_config(workdir, config))
     is_warm = config.get("init_from") and not saved_steps(workdir)
-    warm = _warm_start(task, Path(config["init_from"]).expanduser()) if is_warm else None
-    with run.locked(workdir):
-        bounds = run.begin(workdir, config, task)
-        with Checkpoints(workdir) as checkpoints, jax.set_mesh(mesh):
-            state = _first_state(task, config["seed"], warm, checkpoints, mesh)
-            done = checkpoints.latest or 0
-            _rehearse(task.stages[1:], state, mesh)
-            with tqdm(total=config["steps"], initial=done, unit="step", smoothing=0.05) as bar:
-                for stage, start, stop in zip(task.stages, bounds, bounds[1:], strict=False):
-                    trainer = _StageTrainer(task, stage, config, mesh, checkpoints, bar)
-                    state = trainer.run(state, max(start, done), stop)
-    return state["variables"]
+    warm = _warm_start(task, locate(config["init_from"])) if is_warm else None
+    with contextlib.ExitStack() as stack:
+        monitor = Monitor()
+
+        def begin() -> tuple[int, list[int]]:
+            nonlocal monitor
+            check_lock = stack.enter_context(locked(workdir))
+            done, bounds = run.begin(workdir, config, task)
+            monitor = LeadMonitor(workdir, range(done, config["steps"]), options, check_lock, stack)
+            return done, bounds
+
+        done, bounds = hosts.from_lead(begin)
+        if not hosts.holds_on_all(hosts.is_lead() or run.is_same(workdir, config, task, done)):
+            raise InputError(
+                f"The processes do not all see the same run in {workdir}. Give them one config, "
+                "one dataset and one body, and a --workdir on a shared disk or in gs://."
+            )
+        stack.enter_context(run.keeping_checkpoints(workdir))
+        signal = stack.enter_context(StopSignal())
+        checkpoints = stack.enter_context(Checkpoints(workdir))
+        launch = Launch(task, config, mesh, checkpoints, monitor, signal)
+        state = _first_state(task, config["seed"], warm, checkpoints, mesh)
+        _rehearse(task.stages[1:], state)
+        for stage, start, stop in zip(task.stages, bounds, bounds[1:], strict=False):
+            if max(start, done) < stop:
+                state = StageTrainer(launch, stage, state).run(state, max(start, done), stop)
+    return jax.jit(lambda variables: variables, out_shardings=replicated(mesh))(state["variables"])
 
 
-def _rehearse(stages: Sequence[Stage], state: State, mesh: Mesh) -> None:
+def _rehearse(stages: Sequence[Stage], state: State) -> None:
     """Traces the later stages' losses now, so that a fault in one does not wait for days."""
     for stage in (stage for stage in stages if stage.fraction):
-        batch = shard_batch(stage.batch(0), mesh)
-        jax.eval_shape(functools.partial(validation_step, state, stage.loss), batch, _keys(0)[0])
-
-
-def _keys(seed: int) -> jax.Array:
-    """The keys for initialisation, training and validation."""
-    return jax.random.split(jax.random.key(seed), 3)
+        arguments = state["variables"], whole(stage.batch(0, np.arange(1))), run_keys(0)[0]
+        jax.eval_shape(lambda *given, loss=stage.loss: loss(*given, False).total, *arguments)
 
 
 def _warm_start(task: Task, source: Path) -> Variables:
@@ -73,7 +81,7 @@ def _warm_start(task: Task, source: Path) -> Variables:
             f"{ours['name']} body. Give an init_from of the same body."
         )
     variables = load_variables(source, "latest")
-    if fault := first_mismatch(variables, jax.eval_shape(task.init, _keys(0)[0])):
+    if fault := first_mismatch(variables, jax.eval_shape(task.init, run_keys(0)[0])):
         raise InputError(
             f"{source} is another network: {fault}. Use its sizes, or another init_from."
         )
@@ -86,101 +94,8 @@ def _first_state(
     def create(key: jax.Array, warm: Variables | None) -> State:
         return initial_state(task, task.init(key) if warm is None else warm)
 
-    jitted, key = jax.jit(create, out_shardings=replicated(mesh)), _keys(seed)[0]
+    key = run_keys(seed)[0]
+    shapes = jax.eval_shape(create, key, warm)
     if checkpoints.latest is None:
-        return jitted(key, warm)
-    return checkpoints.restore(jitted.eval_shape(key, warm))
-
-
-class _StageTrainer:
-    """One stage's compiled steps, and the logging, validation and saving around them."""
-
-    def __init__(
-        self,
-        task: Task,
-        stage: Stage,
-        config: Mapping[str, Any],
-        mesh: Mesh,
-        checkpoints: Checkpoints,
-        bar: tqdm,
-    ) -> None:
-        self.stage, self.config, self.mesh = stage, config, mesh
-        self.checkpoints, self.bar = checkpoints, bar
-        loss = stage.loss if isinstance(stage.loss, Partial) else Partial(stage.loss)
-        self.loss = jax.device_put(loss, replicated(mesh))
-        _, self.train_key, self.validation_key = _keys(config["seed"])
-        jit = functools.partial(jax.jit, out_shardings=replicated(mesh))
-        self.train_step = jit(make_train_step(task, stage), donate_argnums=0)
-        self.validation_step = jit(validation_step)
-
-    def run(self, state: State, done: int, stop: int) -> State:
-        """Trains from `done` steps to `stop`."""
-        config = self.config
-        for pause in _pauses(done, stop, config["log_every"], config["checkpoint_every"]):
-            self.bar.set_description(self.stage.name, refresh=False)
-            began = time.perf_counter()
-            state, metrics = self.advance(state, done, pause)
-            rate = (pause - done) * config["batch_size"] / (time.perf_counter() - began)
-            done = pause
-            saves = done % config["checkpoint_every"] == 0 or done == config["steps"]
-            validation = self.validate(state, done) if saves else {}
-            if saves or done % config["log_every"] == 0:
-                row = {"step": done, "stage": self.stage.name, "loss": metrics["loss"], **metrics}
-                row |= {"examples_per_second": rate, **validation}
-                metric_log.append(self.checkpoints.workdir, row)
-            if saves:
-                self.checkpoints.save(done, state, self.stage.name, validation.get("val_loss"))
-        return state
-
-    def advance(self, state: State, done: int, stop: int) -> tuple[State, Row]:
-        """Steps without waiting: each step's metrics are read while the next one runs."""
-        previous = None
-        for step in range(done, stop):
-            batch = shard_batch(self.stage.batch(step), self.mesh)
-            state, metrics = self.train_step(state, self.loss, batch, self.train_key, step)
-            if previous is not None:
-                self.report(previous, step)
-            previous = metrics
-        return state, self.report(previous, stop)
-
-    def report(self, metrics: Any, step: int) -> Row:
-        row = self.finite(metrics, f"Step {step}")
-        self.bar.set_postfix(loss=f"{row['loss']:.4g}", refresh=False)
-        self.bar.update()
-        return row
-
-    def validate(self, state: State, step: int) -> Row:
-        """The mean over the held-out batches, weighted by their examples, with fixed noise."""
-        rows, counts = [], []
-        for index, batch in enumerate(self.stage.validation()):
-            counts.append(len(jax.tree.leaves(batch)[0]))
-            batch = shard_batch(batch, self.mesh, at_least=counts[0])  # One shape, one compilation.
-            key = jax.random.fold_in(self.validation_key, index)
-            metrics = self.validation_step(state, self.loss, batch, key)
-            rows.append(self.finite(metrics, f"Validation at step {step}"))
-        return {
-            f"val_{name}": float(np.average([row[name] for row in rows], weights=counts))
-            for name in (rows[0] if rows else ())
-        }
-
-    def finite(self, metrics: Any, where: str) -> Row:
-        row = {name: float(value) for name, value in jax.device_get(metrics).items()}
-        broken = [name for name, value in row.items() if not math.isfinite(value)]
-        if broken:
-            # The total and the norms follow any broken term, so they are named only alone.
-            terms = [n for n in broken if n not in ("loss", "grad_norm", "param_norm")] or broken
-            latest = self.checkpoints.latest
-            raise DivergedError(
-                f"{where} is not finite: {', '.join(f'{n} = {row[n]}' for n in terms)}. "
-                + (f"The checkpoint of step {latest} is intact. " if latest else "")
-                + "Look for a broken take. To lower the learning rate or that term's weight, "
-                + f"{run.how_to_branch(self.checkpoints.workdir)}."
-            )
-        return row
-
-
-def _pauses(done: int, stop: int, *intervals: int) -> Iterator[int]:
-    """The steps after `done` that are multiples of an interval, and `stop`."""
-    while done < stop:
-        done = min(stop, *((done // interval + 1) * interval for interval in intervals))
-        yield done
+        return jax.jit(create, out_shardings=state_shardings(shapes, mesh))(key, warm)
+    return checkpoints.restore(abstract_state(shapes, mesh))

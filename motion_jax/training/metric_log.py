@@ -1,18 +1,23 @@
 """`metrics.jsonl`: one JSON object per logged step."""
 
 import json
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from motion_jax.files.atomic import atomic_file
+from motion_jax.files.locations import is_cloud, locate
 
 FILE = "metrics.jsonl"
+SPEED_KEYS = {"examples_per_second", "data_wait", "mfu"}
+LOOP_KEYS = {"step", "stage", "loss", "grad_norm", "param_norm", *SPEED_KEYS}
+_UPLOAD_SECONDS = 30
 
 
 def read_metrics(workdir: str | Path) -> list[dict[str, Any]]:
     """The whole rows of a run's log. One that a kill tore is passed over."""
-    path, rows = Path(workdir) / FILE, []
+    path, rows = locate(workdir) / FILE, []
     for line in path.read_bytes().splitlines() if path.exists() else []:
         try:
             row = json.loads(line)
@@ -23,13 +28,32 @@ def read_metrics(workdir: str | Path) -> list[dict[str, Any]]:
     return rows
 
 
-def rewind(workdir: Path, step: int) -> None:
-    """Drops the rows after `step`, which a resumed run is about to log again."""
-    rows = [json.dumps(row) + "\n" for row in read_metrics(workdir) if row["step"] <= step]
-    with atomic_file(workdir / FILE) as draft:
-        draft.write_text("".join(rows), encoding="utf-8")
+class MetricLog:
+    """Goes on from `step`. Later rows are dropped, since a resumed run logs them again."""
+
+    def __init__(self, workdir: Path, step: int) -> None:
+        self._path = workdir / FILE
+        self._lines = [_line(row) for row in read_metrics(workdir) if row["step"] <= step]
+        self._rewrite()
+
+    def append(self, row: Mapping[str, Any]) -> None:
+        if not is_cloud(self._path):
+            with self._path.open("a", encoding="utf-8") as stream:
+                stream.write(_line(row))
+            return
+        self._lines.append(_line(row))  # An object in the cloud can only be replaced.
+        if time.monotonic() > self._written + _UPLOAD_SECONDS:
+            self._rewrite()
+
+    def flush(self) -> None:
+        if is_cloud(self._path):
+            self._rewrite()
+
+    def _rewrite(self) -> None:
+        with atomic_file(self._path) as draft:
+            draft.write_text("".join(self._lines), encoding="utf-8")
+        self._written = time.monotonic()
 
 
-def append(workdir: Path, row: Mapping[str, Any]) -> None:
-    with (workdir / FILE).open("a", encoding="utf-8") as stream:
-        stream.write(json.dumps(row) + "\n")
+def _line(row: Mapping[str, Any]) -> str:
+    return json.dumps(row) + "\n"

@@ -1,7 +1,6 @@
-"""A run's folder: its lock, its config, and the record of what it was trained on."""
+"""A run's folder: its config, and the record of what it was trained on."""
 
 import contextlib
-import fcntl
 import itertools
 import json
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,8 @@ from motion_jax.files.errors import InputError
 from motion_jax.files.text import check_format_version, read_json
 from motion_jax.training import checkpoints, metric_log
 from motion_jax.training.config import flatten
+from motion_jax.training.monitor import check_installed
+from motion_jax.training.options import Options
 from motion_jax.training.task import Task
 from motion_jax.version import __version__
 
@@ -20,7 +21,7 @@ FORMAT_VERSION = 1
 CONFIG, RECORD = "config.json", "run.json"
 
 # Keys that may change on resuming. Data and body may move: their content is checked instead.
-_FREE_KEYS = {"steps", "log_every", "checkpoint_every", "data", "body", "network.remat"}
+_FREE_KEYS = {"steps", "log_every", "checkpoint_every", "data", "body", *Options._fields}
 _FREE_SECTIONS = ("sampling.", "classifier.")  # Training never reads them.
 
 
@@ -42,6 +43,7 @@ def check_config(workdir: Path, config: Mapping[str, Any]) -> None:
                 f"The config key '{key}' is {config.get(key)}. "
                 f"Give a whole number from {minimum} to {2**31 - 1:,}."
             )
+    check_installed(Options.of(config))
     done = checkpoints.saved_steps(workdir)
     if not (workdir / RECORD).exists():
         if done or any((workdir / name).exists() for name in (CONFIG, metric_log.FILE)):
@@ -86,21 +88,21 @@ def how_to_branch(workdir: Path) -> str:
 
 
 @contextlib.contextmanager
-def locked(workdir: Path) -> Iterator[None]:
-    """Keeps a second launch out. The kernel holds the lock, so it dies with the process."""
-    workdir.mkdir(parents=True, exist_ok=True)
-    with (workdir / ".lock").open("w") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                f"Another process is training in {workdir}. Stop it, or choose another --workdir."
-            ) from None
+def keeping_checkpoints(workdir: Path) -> Iterator[None]:
+    """Says what is left of a run that could not be written to."""
+    try:
         yield
+    except OSError as error:
+        steps = checkpoints.saved_steps(workdir)
+        raise OSError(
+            f"{workdir} cannot be written ({error.strerror or error}). "
+            + (f"The checkpoint of step {steps[-1]} is intact. " if steps else "")
+            + "Make room or mend that, and run the same command again."
+        ) from error
 
 
-def begin(workdir: Path, config: Mapping[str, Any], task: Task) -> list[int]:
-    """Records a new or resumed run. Returns the steps done before each stage, then the total."""
+def begin(workdir: Path, config: Mapping[str, Any], task: Task) -> tuple[int, list[int]]:
+    """Records a new or resumed run. Returns the steps done, and the stages' bounds in steps."""
     check_config(workdir, config)
     done = max(checkpoints.saved_steps(workdir), default=0)
     shares = itertools.accumulate(stage.fraction for stage in task.stages[:-1])
@@ -116,5 +118,17 @@ def begin(workdir: Path, config: Mapping[str, Any], task: Task) -> list[int]:
     versions = {"format_version": FORMAT_VERSION, "motion_jax": __version__}
     write_json(workdir / RECORD, {**versions, **task.provenance, "stage_starts": starts})
     write_json(workdir / CONFIG, _as_stored(config))
-    metric_log.rewind(workdir, done)
-    return [*starts, config["steps"]]
+    return done, [*starts, config["steps"]]
+
+
+def is_same(workdir: Path, config: Mapping[str, Any], task: Task, done: int) -> bool:
+    """Whether this process sees the run that the lead has begun, and would train the same."""
+    if not (workdir / CONFIG).is_file():
+        return False
+    stored, record = read_run(workdir)
+    paths = dict.fromkeys(("data", "body"))
+    return (
+        stored | paths == _as_stored(config) | paths
+        and all(record.get(key) == value for key, value in task.provenance.items())
+        and max(checkpoints.saved_steps(workdir), default=0) == done
+    )

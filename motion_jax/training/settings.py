@@ -1,13 +1,15 @@
 """The config keys that all models share, and the means to check a model's own."""
 
+import dataclasses
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import optax
 
 from motion_jax.files.errors import InputError
+from motion_jax.training.options import Options
 
-COMMON_KEYS = {
+_COMMON_KEYS = {
     *("model", "data", "body", "init_from", "seed", "steps", "batch_size", "log_every"),
     *("checkpoint_every", "learning_rate", "schedule", "weight_decay"),
 }
@@ -21,6 +23,17 @@ def check_keys(section: object, wanted: Collection[str], prefix: str = "") -> No
             raise InputError(
                 f"The config {fault} key '{prefix}{min(keys)}'. Give {', '.join(sorted(wanted))}."
             )
+
+
+def check_top_keys(config: Mapping[str, Any], own: Collection[str]) -> None:
+    """`own` are a model's keys. The options may be absent, as from a bundle's config."""
+    check_keys(dict.fromkeys({*config.keys()} - {*Options._fields}), {*_COMMON_KEYS, *own})
+
+
+def network_keys(network: type) -> set[str]:
+    """The fields of a Linen module that a config's `network` sets."""
+    fields = {field.name for field in dataclasses.fields(network)}
+    return fields - {"parent", "name", *Options().network_fields}
 
 
 def check_rules(rules: Iterable[tuple[str, bool]]) -> None:

@@ -1,13 +1,18 @@
 """The training state, and the pure functions that advance and evaluate it."""
 
+import functools
+import operator
 from collections.abc import Callable
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import jax
 import jax.numpy as jnp
 import optax
+from jax.sharding import Mesh
+from jax.tree_util import Partial
 
-from motion_jax.geometry.arrays import Array
+from motion_jax.geometry.arrays import Array, Mean
+from motion_jax.training.devices import replicated, state_shardings
 from motion_jax.training.task import Batch, Loss, Stage, Task, Variables
 
 Metrics = dict[str, Array]
@@ -18,6 +23,11 @@ class State(TypedDict):
     variables: Variables
     optimizer: Any
     ema: Any  # the averaged "params", or None
+
+
+class Progress(NamedTuple):
+    done: Array  # the run's steps so far
+    metrics: Metrics  # of the last one
 
 
 def initial_state(task: Task, variables: Variables) -> State:
@@ -31,44 +41,122 @@ def inference_variables(state: State) -> Variables:
     return state["variables"] | ({} if state["ema"] is None else {"params": state["ema"]})
 
 
-def make_train_step(task: Task, stage: Stage) -> Callable[..., tuple[State, Metrics]]:
-    """A function of (state, loss, batch, key, step). The loss is an argument for its arrays."""
+def loss_argument(stage: Stage) -> Partial:
+    """The stage's loss as a pytree, so that its arrays enter a step as arguments."""
+    return stage.loss if isinstance(stage.loss, Partial) else Partial(stage.loss)
 
+
+def jit_train_steps(task: Task, stage: Stage, state: State, mesh: Mesh) -> Any:
+    """A function of (state, loss, batches, key, done, stop) to (state, `Progress`).
+
+    It takes the steps from `done` to `stop`, on `batches` (step, part, row, ...), of which any
+    more are passed over. It ends early at a step that is not finite. The state is donated.
+    """
+    train_step = functools.partial(_train_step, task, stage, mesh)
+
+    def train_steps(
+        state: State, loss: LossFunction, batches: Batch, key: Array, done: Array, stop: Array
+    ) -> tuple[State, Progress]:
+        @jax.jit  # So that it is traced once, for both the shape and the loop.
+        def advance(state: State, step: Array) -> tuple[State, Progress]:
+            parts = _at(batches, step - done)
+            state, metrics = train_step(state, loss, parts, jax.random.fold_in(key, step))
+            return state, Progress(step + 1, metrics)
+
+        def goes_on(carry: tuple[State, Progress]) -> Array:
+            return (carry[1].done < stop) & jnp.isfinite(sum(carry[1].metrics.values()))
+
+        if len(batches["row"]) == 1:
+            return advance(state, done)
+        blank = optax.tree.zeros_like(jax.eval_shape(advance, state, done)[1].metrics)
+        start = state, Progress(done, blank)
+        return jax.lax.while_loop(goes_on, lambda carry: advance(carry[0], carry[1].done), start)
+
+    layouts = state_shardings(state, mesh), replicated(mesh)
+    return jax.jit(train_steps, out_shardings=layouts, donate_argnums=0)
+
+
+def _train_step(
+    task: Task, stage: Stage, mesh: Mesh, state: State, loss: LossFunction, parts: Batch, key: Array
+) -> tuple[State, Metrics]:
     def where_trained(trained: Any, frozen: Any) -> Any:
         def choose(path: Any, a: Array, b: Array) -> Array:
             return a if stage.trains(jax.tree_util.keystr(path, simple=True, separator="/")) else b
 
         return jax.tree.map_with_path(choose, trained, frozen)
 
-    def train_step(
-        state: State, loss: LossFunction, batch: Batch, key: Array, step: Array
-    ) -> tuple[State, Metrics]:
-        variables, old = state["variables"], state["variables"]["params"]
+    def evaluate(variables: Variables, part: Batch) -> Loss:
+        params = where_trained(variables["params"], jax.lax.stop_gradient(variables["params"]))
+        return loss(variables | {"params": params}, part, key, True)
 
+    # With FSDP the weights are gathered once. Left free, XLA may move activations instead.
+    old, gathered = state["variables"]["params"], _laid_out(state["variables"], replicated(mesh))
+    gradients, variables, metrics = _accumulate(evaluate, gathered, parts)
+    gradients = _laid_out(_laid_out(gradients, replicated(mesh)), state_shardings(old, mesh))
+    updates, optimizer = task.optimizer.update(gradients, state["optimizer"], old)
+    # Momentum and weight decay would move a frozen parameter even with no gradient.
+    params = where_trained(optax.apply_updates(old, updates), old)
+    ema = state["ema"]
+    if task.ema_decay is not None:
+        ema = where_trained(optax.incremental_update(params, ema, 1 - task.ema_decay), ema)
+    metrics |= {"grad_norm": optax.tree.norm(gradients), "param_norm": optax.tree.norm(params)}
+    return State(variables=variables | {"params": params}, optimizer=optimizer, ema=ema), metrics
+
+
+def _accumulate(
+    evaluate: Callable[[Variables, Batch], Loss], variables: Variables, parts: Batch
+) -> tuple[Any, Variables, Metrics]:
+    """The whole batch's gradient and metrics, and the variables with the loss's updates.
+
+    Each part's sums are divided by the whole batch's counts, which a first pass finds. XLA drops
+    the network from that pass unless a count depends on it, as that of penetrating frames does.
+    """
+
+    def differentiate(variables: Variables, part: Batch, counts: Metrics | None) -> tuple:
         def objective(params: Any) -> tuple[Array, Loss]:
-            params = where_trained(params, jax.lax.stop_gradient(params))
-            result = loss(
-                variables | {"params": params}, batch, jax.random.fold_in(key, step), True
-            )
-            return result.total, result
+            loss = evaluate(variables | {"params": params}, part)
+            if counts is not None:
+                means = {name: Mean(loss.means[name].total, counts[name]) for name in counts}
+                loss = loss._replace(means=means)
+            return loss.total, loss
 
-        gradients, result = jax.grad(objective, has_aux=True)(old)
-        updates, optimizer = task.optimizer.update(gradients, state["optimizer"], old)
-        # Momentum and weight decay would move a frozen parameter even with no gradient.
-        params = where_trained(optax.apply_updates(old, updates), old)
-        ema = state["ema"]
-        if task.ema_decay is not None:
-            ema = where_trained(optax.incremental_update(params, ema, 1 - task.ema_decay), ema)
-        variables = variables | (result.updates or {}) | {"params": params}
-        norms = {"grad_norm": optax.tree.norm(gradients), "param_norm": optax.tree.norm(params)}
-        return State(variables=variables, optimizer=optimizer, ema=ema), _metrics(result) | norms
+        gradients, loss = jax.grad(objective, has_aux=True)(variables["params"])
+        return gradients, variables | (loss.updates or {}), loss.metrics
 
-    return train_step
+    if len(parts["row"]) == 1:
+        return differentiate(variables, _at(parts, 0), None)
+    means = _summed(jax.lax.map(lambda part: evaluate(variables, part).means, parts))
+    counts = {name: mean.weight for name, mean in means.items()}
+
+    def add(carry: tuple[Any, Variables], part: Batch) -> tuple[tuple[Any, Variables], Metrics]:
+        gradients, variables, metrics = differentiate(carry[1], part, counts)
+        return (jax.tree.map(operator.add, carry[0], gradients), variables), metrics
+
+    start = optax.tree.zeros_like(variables["params"]), variables
+    (gradients, variables), metrics = jax.lax.scan(add, start, parts)
+    return gradients, variables, _summed(metrics)
 
 
-def validation_step(state: State, loss: LossFunction, batch: Batch, key: Array) -> Metrics:
-    return _metrics(loss(inference_variables(state), batch, key, False))
+def validation_step(
+    mesh: Mesh, state: State, loss: LossFunction, batches: Batch, key: Array
+) -> Loss:
+    """The loss of one step's `batches`, whose means can be added to those of others."""
+    variables = _laid_out(inference_variables(state), replicated(mesh))
+
+    def evaluate(part: Batch) -> tuple[Any, Any]:
+        result = loss(variables, part, key, False)
+        return dict(result.means), dict(result.weights)
+
+    means, weights = jax.lax.map(evaluate, _at(batches, 0))
+    return Loss(_summed(means), _at(weights, 0))
 
 
-def _metrics(loss: Loss) -> Metrics:
-    return {"loss": loss.total, **loss.terms}
+def _at(tree: Any, index: Array) -> Any:
+    return jax.tree.map(lambda array: array[index], tree)
+
+
+def _summed(tree: Any) -> Any:
+    return jax.tree.map(lambda array: array.sum(0), tree)
+
+
+_laid_out = jax.lax.with_sharding_constraint

@@ -156,7 +156,7 @@ def test_windows_mask_their_padding_and_shuffle_the_batchs_own_bodies():
     (batch,) = windows.each_once(8)
     assert sorted(batch["valid"].sum(1)) == [4, 10, 10, 10, 10]
     assert sorted(batch["poses"][:, -1, 0]) == [3, 9, 9, 19, 29]
-    batch = windows.training_batch(20, seed=0, step=0)
+    batch = windows.training_batch(20, seed=0, step=0, rows=np.arange(20))
     own, targets = (
         list(zip(batch[f"{side}betas"][:, 0], batch[f"{side}gender"], strict=True))
         for side in ("", "target_")

@@ -104,7 +104,9 @@ def test_bundle_and_stablehlo_give_the_runs_outputs_in_a_bare_process(request, k
     export(run, tmp_path / "bundle", stablehlo=True, credit="CMU")
     if kind == "paper_run":
         export(tmp_path / "bundle", tmp_path / "bundle")  # Its program is made anew.
-    batch = make_task(load_config("humos:small", SETTINGS).to_dict()).stages[0].batch(0)
+    batch = (
+        make_task(load_config("humos:small", SETTINGS).to_dict()).stages[0].batch(0, np.arange(2))
+    )
     np.savez(tmp_path / "batch.npz", **batch)
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "1"}
     subprocess.run([sys.executable, "-c", _ELSEWHERE], cwd=tmp_path, env=environment, check=True)

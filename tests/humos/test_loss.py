@@ -10,6 +10,7 @@ from motion_jax.geometry.rotations import about_z
 from motion_jax.humos import features
 from motion_jax.humos.loss import canonical_clips
 from motion_jax.humos.task import make_task
+from tests.support.batches import batch_of
 
 TERMS = {"reconstruction", "cycle", "penetrate", "float", "slide", "dynamics", "kl", "embedding"}
 
@@ -31,10 +32,6 @@ def variables(task):
     return jax.device_get(jax.jit(task.init)(jax.random.key(0)))
 
 
-def batch_of(stage):
-    return stage.batch(0) | {"present": np.ones(8, bool)}
-
-
 @pytest.mark.parametrize("degrees", [45, 90, 179])
 def test_the_canonical_frame_forgets_place_and_heading_and_nothing_else(sample, body, degrees):
     clip, rest = sample[:20], sample.shaped(body).joints
@@ -54,10 +51,10 @@ def test_identity_codes_gender_as_the_paper_does():
 
 
 def test_a_batch_is_a_pure_function_of_seed_and_step(task, config):
-    later, again = task.stages[0].batch(9), make_task(config).stages[1].batch(9)
-    assert_equal(later, again)
-    assert (later["poses"] != task.stages[0].batch(8)["poses"]).any()
-    assert (later["poses"] != make_task(config | {"seed": 1}).stages[0].batch(9)["poses"]).any()
+    later = batch_of(task.stages[0], 9, 8)
+    assert_equal(later, batch_of(make_task(config).stages[1], 9, 8))
+    for other, step in ((task, 8), (make_task(config | {"seed": 1}), 9)):
+        assert (later["poses"] != batch_of(other.stages[0], step, 8)["poses"]).any()
 
 
 def test_reconstruction_and_kl_match_a_calculation_by_hand(task, variables, sample, body):
@@ -65,7 +62,7 @@ def test_reconstruction_and_kl_match_a_calculation_by_hand(task, variables, samp
     params = jax.tree.map(np.zeros_like, variables["params"])
     params["encoder"]["transformer"]["layers"]["feed_forward_norm"]["bias"] += 0.5
     params["decoder"]["head"]["bias"][135:] = 3
-    batch, statistics = batch_of(task.stages[0]), variables["statistics"]
+    batch, statistics = batch_of(task.stages[0], 0, 8), variables["statistics"]
     batch["valid"][:, 10:] = False
     loss = jax.jit(task.stages[0].loss, static_argnums=3)
     terms = loss(variables | {"params": params}, batch, jax.random.key(0), False).terms
@@ -95,7 +92,7 @@ def test_the_total_is_weighted_and_every_terms_gradient_reaches_the_decoder(
     def run(params):
         def terms(params):
             loss = stage.loss(
-                variables | {"params": params}, batch_of(stage), jax.random.key(1), True
+                variables | {"params": params}, batch_of(stage, 0, 8), jax.random.key(1), True
             )
             return loss.terms, loss.total
 

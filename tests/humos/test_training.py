@@ -1,65 +1,16 @@
 """Whole HUMOS runs. Most of their time is compilation."""
 
 import dataclasses
-import os
-import signal
-import subprocess
-import sys
-import time
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_equal
 
 from motion_jax import InputError, load_body, load_config
 from motion_jax.humos import load_humos
 from motion_jax.humos.task import make_task
 from motion_jax.physics import grounded
-from motion_jax.training import train_task
-from motion_jax.training.checkpoints import load_variables, saved_steps
-from motion_jax.training.devices import make_mesh
 from motion_jax.training.metric_log import read_metrics
 from tests.support.amass_tree import write_take
-
-SETTINGS = {"batch_size": 6, "frames": 16, "steps": 6, "checkpoint_every": 6, "learning_rate": 1e-4}
-
-
-def test_one_device_and_four_give_the_same_losses_for_a_batch_of_six(tmp_path):
-    config = load_config("humos:debug", SETTINGS).to_dict()
-    assert config["network"]["dropout"] > 0
-    for devices in (1, 4):
-        train_task(make_task(config), config, tmp_path / str(devices), make_mesh(devices))
-    one, four = (read_metrics(tmp_path / name) for name in "14")
-    assert len(one) == 6 and "val_dynamics" in one[-1]
-    for a, b in zip(one, four, strict=True):
-        for key in a.keys() - {"stage", "examples_per_second", "grad_norm"}:
-            assert_allclose(a[key], b[key], rtol=1e-4, atol=1e-5, err_msg=key)
-
-
-def test_a_killed_run_resumes_to_the_same_bits(tmp_path):
-    cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache"), "JAX_NUM_CPU_DEVICES": "2"}
-
-    def start(name):
-        command = ["train", "--config", "humos:debug", "--workdir", tmp_path / name]
-        command += ["--config.steps=90", "--config.autoencoder_fraction=0.1", "--config.frames=16"]
-        return subprocess.Popen(
-            [sys.executable, "-m", "motion_jax", *command], env=os.environ | cache
-        )
-
-    assert start("alone").wait() == 0
-    victim = start("killed")
-    while max(saved_steps(tmp_path / "killed"), default=0) < 20:
-        assert victim.poll() is None
-        time.sleep(0.005)
-    victim.kill()
-    assert victim.wait() == -signal.SIGKILL
-    assert saved_steps(tmp_path / "killed")[-1] < 90
-    assert start("killed").wait() == 0
-
-    runs = [tmp_path / "alone", tmp_path / "killed"]
-    assert_equal(*(load_variables(run, "latest") for run in runs))
-    assert_equal(*(saved_steps(run) for run in runs))
-    assert_equal(*([row | {"examples_per_second": 0} for row in read_metrics(run)] for run in runs))
 
 
 def test_amass_with_humanml3d_trains_on_an_smplh_body(tmp_path, cli, sample, smplh, smplh_folder):
@@ -84,7 +35,7 @@ def test_amass_with_humanml3d_trains_on_an_smplh_body(tmp_path, cli, sample, smp
     train += ["--config.targets=batch", "--config.autoencoder_fraction=0", "--config.steps", "3"]
     status, _, errors = cli(*train)
     assert status == 1 and "belongs to the smplh body, not the open body" in errors
-    assert cli(*train, "--config.network.remat=true", *body)[0] == 0
+    assert cli(*train, "--config.remat=true", *body)[0] == 0
     last = read_metrics(run)[-1]
     assert last["step"] == 3 and np.isfinite([last["dynamics"], last["val_loss"]]).all()
 

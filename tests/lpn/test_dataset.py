@@ -71,7 +71,7 @@ def test_no_training_frame_or_clip_touches_a_held_out_block(takes):
 
 def test_styles_take_turns_and_a_batch_depends_only_on_seed_and_step(takes):
     styles = [Style([takes[name]], "train") for name in ("Bold_FW", "Shy_FW")]
-    batches = [training_batch(styles, (4, 2), 1, 0, step) for step in (0, 1, 2, 0)]
+    batches = [training_batch(styles, (4, 2), 1, 0, step, np.arange(4)) for step in (0, 1, 2, 0)]
     assert [{*batch["style"]} for batch in batches] == [{0}, {1}, {0}, {0}]
     assert not batches[1]["mirrored"].any()
     assert not np.array_equal(batches[0]["hips"], batches[2]["hips"])

@@ -13,6 +13,7 @@ from motion_jax.lpn.loss import make_samples, prediction_loss
 from motion_jax.lpn.model import spline_weights
 from motion_jax.lpn.noise import Noise
 from motion_jax.lpn.settings import make_network
+from motion_jax.training.task import whole
 
 TINY = {"hidden": 8, "experts": 3, "style_filters": 2, "style_width": 3, "style_hidden": 4}
 
@@ -91,8 +92,10 @@ def test_pfnns_blend_is_the_cyclic_catmull_rom_spline():
 def test_the_loss_of_a_known_output_counts_no_padding(debug_data):
     """With no weights the output is the mean, here a true frame at 1.1 times its size."""
     character, joints = debug_data.character, len(debug_data.character.nodes)
-    batch = training_batch([Style(debug_data.styles["First"], "train")], (2, 1), 1, 0, 0)
-    batch["present"] = np.array([True, False])
+    batch = training_batch(
+        [Style(debug_data.styles["First"], "train")], (2, 1), 1, 0, 0, np.arange(2)
+    )
+    batch = whole(batch) | {"present": np.array([True, False])}
     truth = make_samples(character, "lpn", batch).output[0, 0]
     network = Lpn(joints=joints, **TINY)
     shapes = jax.eval_shape(network.initial_variables, jax.random.key(0))

@@ -16,6 +16,7 @@ from motion_jax.move_in_2d.settings import checked
 from motion_jax.move_in_2d.staged import staged_sample
 from motion_jax.move_in_2d.task import make_task
 from motion_jax.training.metric_log import read_metrics
+from tests.support.batches import batch_of
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,9 @@ def test_the_second_stage_draws_its_pools_60_to_40(config, body):
     for clip, is_large in ((first, True), (second, False)):
         clip["is_large"][:], clip["is_fixed"][:], clip["text"][:] = is_large, not is_large, is_large
     shots = Shots([first, second], scenes, mean_joints(body), config | {"batch_size": 2000})
-    assert shots.pooled_batch(shots.pools(), 7)["text"].mean() == pytest.approx(0.6, abs=0.03)
+    assert shots.pooled_batch(shots.pools(), 7, np.arange(2000))["text"].mean() == pytest.approx(
+        0.6, abs=0.03
+    )
 
 
 def test_the_grounded_losses_leave_out_padding_and_reach_the_network():
@@ -67,7 +70,7 @@ def test_the_grounded_losses_leave_out_padding_and_reach_the_network():
 
         return jax.jvp(terms, [variables["params"]], [variables["params"]])
 
-    batch = stage.batch(0) | {"present": np.arange(4) < 3}
+    batch = batch_of(stage, 0, 4) | {"present": np.arange(4) < 3}
     batch["valid"] &= np.arange(16) < 10
     terms, slopes = terms_and_slopes(batch)
     assert len(slopes) == 5 and all(abs(slope) > 1e-4 for slope in slopes.values())

@@ -67,16 +67,16 @@ def test_centre_of_pressure_weighs_by_depth_and_area_and_lets_go_in_flight():
 
 def test_contact_terms_average_only_the_offending_valid_frames():
     lowest, valid = np.array([-0.03, -0.01, -0.004, 0.004, 0.02, 0.5]), np.arange(6) < 5
-    assert physics.penetration(lowest, valid) == pytest.approx(0.02)
-    assert physics.floating(lowest, valid) == pytest.approx(0.02)
-    assert physics.penetration(np.zeros(3)) == 0
+    assert contact.penetration(lowest, valid).value == pytest.approx(0.02)
+    assert contact.floating(lowest, valid).value == pytest.approx(0.02)
+    assert contact.penetration(np.zeros(3)).value == 0
 
 
 def test_sliding_counts_a_joint_that_is_low_in_both_frames():
     joints = np.ones((3, 22, 3))
     joints[:, 10] = [[0, 0, 0.01], [0.03, 0.04, 0.01], [1, 1, 0.02]]
-    assert physics.sliding(joints) == pytest.approx(0.05 / 8)
-    assert not np.any(jax.grad(physics.sliding)(jnp.zeros((3, 22, 3))))
+    assert contact.sliding(joints).value == pytest.approx(0.05 / 8)
+    assert not np.any(jax.grad(lambda joints: contact.sliding(joints).value)(jnp.zeros((3, 22, 3))))
 
 
 def test_base_of_support_takes_low_still_vertices():

@@ -5,12 +5,13 @@ import re
 import jax
 import numpy as np
 import pytest
+from jax.sharding import NamedSharding, PartitionSpec
 from numpy.testing import assert_allclose
 
 from benchmarks.synthetic_body import synthetic_body
 from motion_jax import body as smpl
 from motion_jax import physics
-from motion_jax.training.devices import make_mesh, shard_batch
+from motion_jax.training.devices import make_mesh
 from tests.support import plain_physics
 
 GENDERS = ["male", "female"]
@@ -116,8 +117,9 @@ def compiled_gradient(model, clips, devices):
 
     shapes = {"poses": (200, 22, 3), "translation": (200, 3), "betas": (10,)}
     batch = {key: np.zeros((clips, *shape), np.float32) for key, shape in shapes.items()}
-    mesh = make_mesh(devices)
-    batch = shard_batch(batch | {"gender": np.zeros(clips, np.int32)}, mesh)
+    mesh = make_mesh(jax.devices()[:devices])
+    batch |= {"gender": np.zeros(clips, np.int32), "present": np.ones(clips, bool)}
+    batch = jax.device_put(batch, NamedSharding(mesh, PartitionSpec(mesh.axis_names)))
     arguments = [batch[key] for key in (*shapes, "gender", "present")]
     with jax.set_mesh(mesh):
         jitted = jax.jit(jax.value_and_grad(total, (0, 1)))

@@ -6,7 +6,7 @@ import numpy as np
 import optax
 
 from motion_jax.data.order import batch_indices
-from motion_jax.geometry.arrays import masked_mean
+from motion_jax.geometry.arrays import Mean
 from motion_jax.training.task import Loss, Stage, Task, row_keys
 
 X = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
@@ -20,14 +20,16 @@ def toy_config(**overrides):
 
 def loss(variables, batch, key, training):
     params = variables["params"]
-    noise = jax.vmap(jax.random.normal)(row_keys(key, len(batch["y"]))) * (0.1 if training else 0)
+    noise = jax.vmap(jax.random.normal)(row_keys(key, batch)) * (0.1 if training else 0)
     errors = batch["x"] @ params["weights"] + params["bias"] + noise - batch["y"]
-    terms = {
-        "fit": masked_mean(errors**2, batch["present"]),
-        "size": (params["weights"] ** 2).sum(),
+    means = {
+        "fit": Mean.of(errors**2, batch["present"]),
+        # Its count depends on the weights, as that of HUMOS's penetrating frames does.
+        "excess": Mean.of(errors, batch["present"] & (errors > 0)),
+        "size": Mean.of((params["weights"] ** 2).sum()),
     }
     seen = {"counters": {"seen": variables["counters"]["seen"] + batch["present"].sum()}}
-    return Loss(terms["fit"] + 1e-3 * terms["size"], terms, seen)
+    return Loss(means, {"fit": 1.0, "excess": 0.1, "size": 1e-3}, seen)
 
 
 def toy_task(config, poison_step=None, val_sign=1, second_trains=lambda path: True, **fields):
@@ -35,8 +37,8 @@ def toy_task(config, poison_step=None, val_sign=1, second_trains=lambda path: Tr
         params = {"weights": 0.1 * jax.random.normal(key, (3,)), "bias": jnp.zeros(())}
         return {"params": params, "counters": {"seen": jnp.zeros((), jnp.int32)}}
 
-    def batch(step):
-        rows = batch_indices(40, config["batch_size"], config["seed"], step)
+    def batch(step, rows):
+        rows = batch_indices(40, config["batch_size"], config["seed"], step)[rows]
         return {"x": X[rows], "y": Y[rows] * np.float32(np.nan if step == poison_step else 1)}
 
     def validation():

@@ -13,9 +13,9 @@ def test_the_paper_preset_has_the_published_settings():
 
 def test_overrides_take_the_type_of_their_key():
     config = load_config(
-        "humos:debug", {"steps": "1e3", "loss.kl": "0", "network.remat": "True", "data": 7}
+        "humos:debug", {"steps": "1e3", "loss.kl": "0", "remat": "True", "data": 7}
     )
-    assert (config.steps, config.loss.kl, config.network.remat, config.data) == (
+    assert (config.steps, config.loss.kl, config.remat, config.data) == (
         1000,
         0.0,
         True,

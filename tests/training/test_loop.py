@@ -4,10 +4,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 
 from motion_jax import InputError, export
-from motion_jax.training import run, train_task
+from motion_jax.training import train_task
 from motion_jax.training.bundles import load_trained
 from motion_jax.training.checkpoints import load_variables, saved_steps
-from motion_jax.training.devices import make_mesh
+from motion_jax.training.lock import locked
 from motion_jax.training.metric_log import read_metrics
 from tests.support.toy_task import X, Y, toy_config, toy_task
 
@@ -15,7 +15,7 @@ from tests.support.toy_task import X, Y, toy_config, toy_task
 def train(workdir, devices=4, task=None, **overrides):
     config = toy_config(**overrides)
     task = toy_task(config, **task or {})
-    return jax.device_get(train_task(task, config, workdir, make_mesh(devices)))
+    return jax.device_get(train_task(task, config, workdir, jax.devices()[:devices]))
 
 
 def column(workdir, key):
@@ -116,7 +116,7 @@ def test_the_average_of_the_parameters_is_what_a_run_gives_out(tmp_path):
 
 
 def test_two_launches_cannot_share_a_run(tmp_path):
-    with run.locked(tmp_path), pytest.raises(InputError, match="Another process"):
+    with locked(tmp_path), pytest.raises(InputError, match="Another process"):
         train(tmp_path)
 
 

@@ -1,0 +1,48 @@
+"""Paths on a disk, or in Google Cloud Storage."""
+
+import importlib.util
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from motion_jax.files.errors import InputError
+
+_CLOUD = re.compile(r"gs:/+")  # `Path` folds the two slashes into one.
+
+
+def is_cloud(path: str | Path) -> bool:
+    return bool(_CLOUD.match(str(path)))
+
+
+def locate(path: str | Path) -> Path:
+    """A `Path`, or for gs://BUCKET/NAME an object with the same methods."""
+    if not is_cloud(path):
+        return Path(path).expanduser()
+    if not all(map(importlib.util.find_spec, ("gcsfs", "upath"))):
+        raise InputError(f'{path} needs more packages. Install them: pip install -e ".[gcs]"')
+    from upath import UPath
+
+    # Other hosts write there too, so no listing may be remembered.
+    located: Any = UPath(_CLOUD.sub("gs://", str(path), count=1), use_listings_cache=False)
+    return located
+
+
+def copy_folder(source: Path, target: Path) -> None:
+    """To or from the cloud. Manifests go last, so that a copy cut short opens as nothing."""
+    for path in sorted(source.iterdir(), key=lambda path: path.suffix == ".json"):
+        if path.is_dir():
+            copy_folder(path, target / path.name)
+        else:
+            make_folder(target)
+            (target / path.name).write_bytes(path.read_bytes())
+
+
+def make_folder(path: Path) -> None:
+    """The cloud has no folders, and asking for one could create a bucket."""
+    if not is_cloud(path):
+        path.mkdir(parents=True, exist_ok=True)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "motion-jax"

@@ -1,0 +1,68 @@
+"""Several processes that train one run. The first of them, the lead, writes its records."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from motion_jax.files.errors import InputError
+
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+_MESSAGE_BYTES = 1 << 16
+_FAREWELL_SECONDS = 30  # how long a process that has failed waits for the others
+
+
+def connect(coordinator: str, processes: int, process: int) -> None:
+    """Joins the other processes at `coordinator`, HOST:PORT, where process 0 listens.
+
+    Call it before anything else uses JAX.
+    """
+    host, _, port = coordinator.rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
+        raise InputError(f"The coordinator is '{coordinator}'. Give HOST:PORT.")
+    if not 0 <= process < processes:
+        raise InputError(f"There is no process {process} among {processes}. Count from 0.")
+    if processes > 1:
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            process,
+            cluster_detection_method="deactivate",  # It would ask a cloud's metadata server.
+            coordinator_bind_address=coordinator if host in _LOOPBACK else None,
+            shutdown_timeout_seconds=_FAREWELL_SECONDS,
+        )
+
+
+def connect_pod() -> None:
+    """Joins the other hosts of a TPU slice, which JAX finds through the metadata server."""
+    jax.distributed.initialize(shutdown_timeout_seconds=_FAREWELL_SECONDS)
+
+
+def is_lead() -> bool:
+    return jax.process_index() == 0
+
+
+def from_lead(function: Callable[[], Any]) -> Any:
+    """Only the lead calls `function`. Every process gets its result, as JSON, or its error."""
+    if jax.process_count() == 1:
+        return function()
+    outcome = {}
+    if is_lead():
+        try:
+            outcome = {"result": function()}
+        except (InputError, OSError) as error:
+            outcome = {"error": str(error)[:4000]}
+    message = np.frombuffer(json.dumps(outcome).encode().ljust(_MESSAGE_BYTES), np.uint8)
+    outcome = json.loads(np.uint8(multihost_utils.broadcast_one_to_all(message)).tobytes())
+    if "error" in outcome:
+        raise InputError(outcome["error"])
+    return outcome["result"]
+
+
+def holds_on_all(condition: bool) -> bool:
+    if jax.process_count() == 1:
+        return condition
+    return bool(multihost_utils.process_allgather(np.array(condition)).all())

@@ -1,0 +1,87 @@
+"""Keeps a second launch out of a run."""
+
+import contextlib
+import fcntl
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from motion_jax.files.errors import InputError
+from motion_jax.files.locations import is_cloud
+
+FILE = ".lock"
+LEASE_SECONDS = 60.0
+
+
+def locked(workdir: Path) -> contextlib.AbstractContextManager[Callable[[], None]]:
+    """Yields a check to call before writing, which raises if the lock was lost."""
+    return _leased(workdir) if is_cloud(workdir) else _held_by_kernel(workdir)
+
+
+def _taken(workdir: Path) -> InputError:
+    return InputError(
+        f"Another process is training in {workdir}. Stop it, or choose another --workdir."
+    )
+
+
+@contextlib.contextmanager
+def _held_by_kernel(workdir: Path) -> Iterator[Callable[[], None]]:
+    """So it dies with the process, and cannot be lost before."""
+    workdir.mkdir(parents=True, exist_ok=True)
+    with (workdir / FILE).open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise _taken(workdir) from None
+        yield lambda: None
+
+
+@contextlib.contextmanager
+def _leased(workdir: Path) -> Iterator[Callable[[], None]]:
+    """An object that its holder keeps rewriting. One that stays the same has lost its holder.
+
+    Each write is conditional on the version before, so no two launches can both succeed, and no
+    two clocks have to agree.
+    """
+    import tensorstore
+
+    store = tensorstore.KvStore.open(f"{workdir}/").result()
+    found = store.read(FILE).result()
+    version, is_over = found.stamp.generation, threading.Event()
+    name, is_lost = uuid.uuid4().hex.encode(), False
+
+    def write(content: bytes | None) -> None:
+        nonlocal version, is_lost
+        stamp: Any = store.write(FILE, content, if_equal=version).result()
+        version, is_lost = stamp.generation or version, is_lost or not stamp.generation
+
+    def check() -> None:
+        if is_lost:
+            raise _taken(workdir)
+
+    def renew() -> None:
+        while not is_over.wait(LEASE_SECONDS / 6):
+            with contextlib.suppress(ValueError):  # The network may be back by the next turn.
+                write(name)
+
+    for _ in range(12 if found.state == "value" else 0):
+        time.sleep(LEASE_SECONDS / 12)
+        now = store.read(FILE).result()
+        if now.state == "missing":
+            version = now.stamp.generation
+            break
+        if now.stamp.generation != version:
+            raise _taken(workdir)
+    write(name)
+    check()
+    renewer = threading.Thread(target=renew, daemon=True)
+    renewer.start()
+    try:
+        yield check
+    finally:
+        is_over.set()
+        renewer.join()
+        write(None)
