@@ -12,8 +12,8 @@ import os
 import jax
 import numpy as np
 import torch
-from mesh_loss import median_seconds
 
+from benchmarks.timing import median_seconds
 from motion_jax.lpn import Command, Lpn, load_lpn
 
 CROWD, FRAMES = 64, 60

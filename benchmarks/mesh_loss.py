@@ -7,17 +7,16 @@ on one 6,890-vertex, 52-joint body, warm, on the CPU. Needs benchmarks/requireme
 import argparse
 import json
 import os
-import statistics
 import tempfile
-import time
 from pathlib import Path
 
 import jax
 import numpy as np
 import torch
 from smplx.lbs import lbs
-from synthetic_body import synthetic_body
 
+from benchmarks.synthetic_body import synthetic_body
+from benchmarks.timing import median_seconds
 from motion_jax import body, physics
 
 CLIPS, FRAMES, PAPER_CLIPS, FPS = 4, 200, 60, 20.0
@@ -70,17 +69,6 @@ def smplx_pass(arrays):
         return torch.autograd.grad((vertices + translation).sum(), (poses, translation))
 
     return run
-
-
-def median_seconds(passes, repeats):
-    """The passes take turns, so that a busy spell slows all alike. The first round warms up."""
-    seconds = {name: [] for name in passes}
-    for _ in range(repeats + 1):
-        for name, run in passes.items():
-            start = time.perf_counter()
-            run()
-            seconds[name].append(time.perf_counter() - start)
-    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
 
 
 def main():

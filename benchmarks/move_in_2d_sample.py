@@ -12,9 +12,9 @@ import jax
 import numpy as np
 import torch
 import transformers
-from mesh_loss import median_seconds
 from PIL import Image
 
+from benchmarks.timing import median_seconds
 from motion_jax import generate
 from motion_jax.move_in_2d import load_move_in_2d, pictures
 

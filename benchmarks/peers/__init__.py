@@ -1,0 +1,1 @@
+"""Each paper's loss in PyTorch, written from its description, with our weights copied in."""

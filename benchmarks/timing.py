@@ -1,0 +1,15 @@
+"""What the benchmarks have in common."""
+
+import statistics
+import time
+
+
+def median_seconds(passes, repeats):
+    """The passes take turns, so that a busy spell slows all alike. The first round warms up."""
+    seconds = {name: [] for name in passes}
+    for _ in range(repeats + 1):
+        for name, run in passes.items():
+            start = time.perf_counter()
+            run()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(times[1:]) for name, times in seconds.items()}

@@ -1,0 +1,123 @@
+"""Times each `paper` train step against PyTorch's, eager and compiled, after comparing the two.
+
+    python -m benchmarks.train_step [MODEL ...] [--json]
+
+A step is the loss, its gradient and the optimiser, with dropout and any EMA, on a batch that is
+already on the device. With a GPU it uses the papers' batches, TF32, and for Move-in-2D bfloat16.
+Needs benchmarks/requirements.txt.
+"""
+
+import argparse
+import copy
+import json
+import os
+
+import jax
+import torch
+
+from benchmarks.peers.matches import MATCHES, disagreement
+from benchmarks.timing import median_seconds
+from motion_jax.training.chips import peak_flops
+from motion_jax.training.devices import Layout, make_mesh, replicate
+from motion_jax.training.flops import step_flops
+from motion_jax.training.step import initial_state, jit_train_steps, loss_argument
+
+CPU_BATCHES = {"humos": 8, "lpn": 32, "move_in_2d": 8}  # At 60 clips, PyTorch keeps 19 GB.
+COMPARED_BATCH = 2
+
+
+def our_steps(match, count):
+    """A function that takes `count` steps, in dispatches as long as the config's."""
+    stage, mesh = match.task.stages[-1], make_mesh(jax.devices()[:1])
+    length = min(match.config["steps_per_dispatch"], count)
+    layout = Layout(mesh, match.config["batch_size"])
+    batches = layout.place([match.batch] * length, layout.marks(layout.batch_size))
+    state = replicate(initial_state(match.task, match.variables), mesh)
+    loss, key = replicate(loss_argument(stage), mesh), jax.random.key(0)
+    steps = jit_train_steps(match.task, stage, state, mesh)
+
+    def run():
+        nonlocal state
+        with jax.set_mesh(mesh):
+            for done in range(0, count, length):
+                stop = min(done + length, count)
+                state, progress = steps(state, loss, batches, key, done, stop)
+        assert progress.done == count and jax.numpy.isfinite(progress.metrics["loss"])
+
+    return run
+
+
+def torch_steps(match, count, device, is_compiled):
+    config, peer = match.config, copy.deepcopy(match.peer).to(device).train()
+    inputs = {name: tensor.to(device) for name, tensor in match.inputs.items()}
+    parameters, decay = list(peer.parameters()), config.get("ema_decay")
+    average = [parameter.detach().clone() for parameter in parameters] if decay else None
+    optimizer = torch.optim.AdamW(
+        parameters, config["learning_rate"], weight_decay=config["weight_decay"], fused=True
+    )
+    forward = torch.compile(peer) if is_compiled else peer
+
+    def run():
+        for _ in range(count):
+            with torch.autocast(device, torch.bfloat16, enabled=config["bfloat16"]):
+                loss = forward(**inputs)
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            if average:
+                with torch.no_grad():
+                    torch._foreach_lerp_(average, parameters, 1 - decay)
+        assert loss.isfinite()
+
+    return run
+
+
+def measure(name, device, repeats):
+    results = disagreement(MATCHES[name]({"batch_size": COMPARED_BATCH}))
+    if device == "cpu":
+        match, count = MATCHES[name]({"batch_size": CPU_BATCHES[name]}), 1
+    else:
+        match, count = MATCHES[name]({"bfloat16": name == "move_in_2d"}), 19 if name == "lpn" else 3
+    passes = {
+        "ours": our_steps(match, count),
+        "eager": torch_steps(match, count, device, is_compiled=False),
+        "compiled": torch_steps(match, count, device, is_compiled=True),
+    }
+    seconds = {key: value / count for key, value in median_seconds(passes, repeats).items()}
+    flops = step_flops(match.task.stages[-1], match.variables, match.config["batch_size"])
+    peak = peak_flops(jax.devices()[0].device_kind)
+    return results | {
+        "batch_size": match.config["batch_size"],
+        **{f"seconds_{key}": value for key, value in seconds.items()},
+        "speedup": min(seconds["eager"], seconds["compiled"]) / seconds["ours"],
+        "gflops_per_second": flops / seconds["ours"] / 1e9,
+        **({"mfu": flops / seconds["ours"] / peak} if peak else {}),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MATCHES))
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--repeats", type=int, default=7)
+    options = parser.parse_args()
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch needs the GPU's memory too.
+    device = "cuda" if jax.default_backend() == "gpu" else "cpu"
+    if device == "cuda":
+        torch.set_float32_matmul_precision("high")  # TF32, which is JAX's default there.
+    results = {}
+    for name in options.models or MATCHES:
+        results[name] = measure(name, device, options.repeats)
+        torch.cuda.empty_cache()
+        if not options.json:
+            print(
+                name, *(f"  {key:20}{value:.4g}" for key, value in results[name].items()), sep="\n"
+            )
+    if options.json:
+        print(
+            json.dumps(results | {"device": jax.devices()[0].device_kind, "cores": os.cpu_count()})
+        )
+
+
+if __name__ == "__main__":
+    main()
