@@ -6,6 +6,7 @@ shift
 
 host=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
 port=$((20000 + SLURM_JOB_ID % 10000)) # Below the ports that Linux hands out by itself.
+export TQDM_MININTERVAL=30 # The progress bar goes to a log.
 
 # scancel signals this script too. It stays, so that the tasks have time to save.
 trap : TERM

@@ -61,6 +61,9 @@ def launch(arguments: Namespace, runs: list[Run]) -> int:
         except _Taken:
             is_ours = False
             raise
+        except KeyboardInterrupt:
+            say("saving, and releasing the TPU. A second Ctrl-C leaves it as it is.")
+            raise
         finally:
             if is_ours:
                 session.release()

@@ -48,7 +48,7 @@ start() {
   mkdir -p "$job"
   echo 0 >"$job/shown"
   # shellcheck disable=SC2016 # The detached shell expands these.
-  PYTHONUNBUFFERED=1 setsid bash -c \
+  PYTHONUNBUFFERED=1 TQDM_MININTERVAL=30 setsid bash -c \
     'cd tree; "$@" 9>&- & echo $! >../pid; exec 9>&-; wait $!; echo $? >"$0/status"' \
     "$job" "$@" </dev/null >"$job/log" 2>&1 &
 }

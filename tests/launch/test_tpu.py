@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -143,3 +144,17 @@ def test_the_same_launch_takes_over_a_running_trainer_and_another_is_refused(wor
     assert world.launch(*TPU)[0] == 0
     assert "taken over" in world.end(first)[2]
     assert (world.saved(), len(world.starts()), changes(world)) == (2, 2, [])
+
+
+def test_a_tpu_that_is_being_created_is_waited_for(world):
+    add_tpu(world, state="CREATING")
+    assert world.launch(*TPU, faults={"list 2": "ready"})[0] == 0
+    assert world.lines("calls")[:4] == ["list", "list", "list", "scp"]
+
+
+def test_a_worker_that_loses_its_trainer_starts_again(world):
+    launcher = world.start(*TPU, plan=[["wait", "wait"]])
+    world.wait_for_trainers()
+    os.killpg(os.getpgid(world.starts(1)[0]["pid"]), signal.SIGKILL)  # as a reboot would
+    assert world.end(launcher)[0] == 0
+    assert (world.saved(), len(world.starts(1))) == (1, 2)

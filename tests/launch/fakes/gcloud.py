@@ -40,6 +40,8 @@ if fault == "preempt":
     sys.exit(255)
 if fault == "refuse":
     sys.exit("ERROR: (gcloud) refused")
+if fault == "ready":
+    record.write_text(json.dumps(node | {"state": "READY"}))
 if fault == "silence":
     sys.exit(0)
 if fault == "repeat":  # as gcloud does when the connection drops
