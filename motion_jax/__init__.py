@@ -17,7 +17,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "move_in_2d.generation": ["generate"],
         "outputs": ["write_clips", "write_generated", "write_motion"],
         "physics.metrics": ["score"],
-        "models": ["export", "train"],
+        "models": ["export", "plan", "train"],
         "render.page": ["show"],
         "training.config": ["load_config"],
         "version": ["__version__"],

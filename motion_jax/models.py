@@ -1,4 +1,4 @@
-"""The models by name, and what all of them can do: train from a config, and export."""
+"""The models by name, and what all of them can do: plan, train and export."""
 
 import dataclasses
 import importlib
@@ -8,9 +8,11 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from motion_jax.body.layer import BodyModel
+from motion_jax.data.store import SAMPLE
 from motion_jax.files.errors import InputError
 from motion_jax.files.locations import locate
 from motion_jax.training import bundles
+from motion_jax.training.settings import check_counts
 from motion_jax.training.task import Task, Variables
 
 if TYPE_CHECKING:
@@ -42,6 +44,21 @@ def train(config: "ConfigDict", workdir: str | Path) -> Variables:
     # Before the data is read, which can take minutes.
     from_lead(lambda: check_config(locate(workdir), settings))
     return train_task(make_task(settings), settings, workdir)
+
+
+def plan(config: "ConfigDict", topology: str, *, simulate: bool = False) -> dict[str, Any]:
+    """What a step of `config` takes on a TPU slice such as "v5e-16". Nothing is run.
+
+    A config with no data is planned on the bundled take. Call it before anything else uses JAX.
+    """
+    from motion_jax.training import topologies
+    from motion_jax.training.plan import plan_task
+
+    settings, tpu = config.to_dict(), topologies.Slice.named(topology)
+    settings["data"] = settings.get("data") or SAMPLE
+    check_counts(settings)
+    devices = (topologies.simulated_devices if simulate else topologies.compile_only_devices)(tpu)
+    return plan_task(make_task(settings), settings, tpu, devices)
 
 
 def export(

@@ -59,7 +59,7 @@ def lpn_match(overrides):
 
 def move_in_2d_match(overrides):
     own = {"data": "sample", "encoders.text": "plain:512", "encoders.scene": "plain:768"}
-    config = _config("move_in_2d", own | {"large_motion_fraction": 0}, overrides)
+    config = _config("move_in_2d", own, overrides)
     task = make_task(config)
     (variables, batch), levels = _start(task, config), task.stages[-1].loss.args[0].levels
     inputs = move_in_2d.Peer.inputs(variables["statistics"], levels, batch, jax.random.key(KEY))
@@ -85,7 +85,7 @@ def _start(task, config):
         lambda array: array + 0.01 * generator.standard_normal(array.shape, np.float32),
         variables["params"],
     )
-    return variables, whole(task.stages[0].batch(0, np.arange(config["batch_size"])))
+    return variables, whole(task.stages[-1].batch(0, np.arange(config["batch_size"])))
 
 
 def disagreement(match):

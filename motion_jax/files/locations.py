@@ -25,6 +25,13 @@ def locate(path: str | Path) -> Path:
 
     # Other hosts write there too, so no listing may be remembered.
     located: Any = UPath(_CLOUD.sub("gs://", str(path), count=1), use_listings_cache=False)
+    try:
+        located.exists()
+    except Exception as error:  # gcsfs, google-auth and aiohttp share no error class.
+        raise InputError(
+            f"{located} cannot be reached ({str(error).strip()[:200]}). Check the bucket, and log "
+            "in with `gcloud auth application-default login`."
+        ) from error
     return located
 
 

@@ -48,7 +48,8 @@ def make_task(config: Mapping[str, Any]) -> Task:
     def stage(name: str, fraction: float, loss: Callable) -> Stage:
         batch = functools.partial(train.training_batch, config["batch_size"], config["seed"])
         validation = functools.partial(val.each_once, config["batch_size"])
-        return Stage(name, fraction, Partial(loss, objective), batch, validation)
+        bound = Partial(loss, objective)
+        return Stage(name, fraction, bound, batch, validation, has_independent_rows=True)
 
     @functools.cache
     def statistics() -> Variables:

@@ -74,7 +74,7 @@ def make_clips(character: Character, batch: Batch) -> Array:
     poses = features.poses_through(character, batch["clip_local"], batch["clip_hips"])
     xp = namespace(poses.positions)
     looped = xp.arange(CLIP_FRAMES) % xp.maximum(batch["clip_frames"][:, None], 1)
-    clips = features.clip_features(poses)[np.arange(len(looped))[:, None], looped]
+    clips = xp.take_along_axis(features.clip_features(poses), looped[..., None], 1)
     mirrored = features.mirrored_joints(clips, character)
     return xp.where(batch["clip_mirrored"][:, None, None], mirrored, clips)
 

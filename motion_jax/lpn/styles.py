@@ -4,15 +4,21 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from motion_jax.assets import SAMPLE_CLIP
+from motion_jax.body.joints import SIDES
 from motion_jax.data import store
 from motion_jax.data.store import SAMPLE, Example
 from motion_jax.data.takes import Take
 from motion_jax.files.errors import InputError
 from motion_jax.formats.bvh import read_bvh
 from motion_jax.lpn import takes
-from motion_jax.lpn.character import Character
+from motion_jax.lpn.character import ROLES, Character
 from motion_jax.lpn.dataset import character_of, to_example
 from motion_jax.lpn.tables import Tables
+
+_CMU_NAMES = dict(zip(ROLES, ("UpLeg", "Leg", "Foot", "ToeBase", "Hand"), strict=True))
+_SAMPLE_SKELETON = {"unit": 0.056444, "mirror": "Left:Right,L:R"} | {
+    f"{side}_{role}": side.title() + name for role, name in _CMU_NAMES.items() for side in SIDES
+}
 
 
 class Data(NamedTuple):
@@ -42,9 +48,9 @@ def _stored(path: str) -> tuple[list[Example], Data]:
 
 
 def _sample(config: Mapping[str, Any]) -> tuple[list[Example], Data]:
-    """The bundled take, whose halves stand in for two styles."""
+    """The bundled take, whose halves stand in for two styles. It has a skeleton of its own."""
     animation, contact = read_bvh(SAMPLE_CLIP), config["contact"]
-    character, middle = character_of(animation, config["skeleton"], SAMPLE), len(animation) // 2
+    character, middle = character_of(animation, _SAMPLE_SKELETON, SAMPLE), len(animation) // 2
     tables = Tables(symmetric={"first": True})
     examples = [
         to_example(half, Take(SAMPLE_CLIP, f"{style}/take"), character, tables, contact)

@@ -38,6 +38,7 @@ def make_task(config: Mapping[str, Any], data: Data | None = None) -> Task:
         functools.partial(prediction_loss, network, character, Noise(**config["noise"])),
         functools.partial(training_batch, train, shape, config["styles_per_batch"], config["seed"]),
         functools.partial(fixed_batches, val, TEST_SHAPE),
+        has_independent_rows=not config["noise"]["history"],
     )
     return Task(
         init=lambda key: network.initial_variables(key) | {"statistics": statistics()},

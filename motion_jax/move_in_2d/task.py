@@ -52,8 +52,11 @@ def make_task(config: Mapping[str, Any]) -> Task:
         init=lambda key: initial_variables(config, notes["encoders"], key) | of_data(),
         optimizer=optax.chain(clipping, make_optimizer(config)),
         stages=[
-            Stage("all", 1 - last, loss, train.training_batch, val.each_once),
-            Stage("large_motion", last, loss, pooled, val.each_once),
+            Stage(name, fraction, loss, batch, val.each_once, has_independent_rows=True)
+            for name, fraction, batch in (
+                ("all", 1 - last, train.training_batch),
+                ("large_motion", last, pooled),
+            )
         ],
         provenance={"dataset": notes["fingerprint"], "body": describe(body)}
         | {key: notes[key] for key in ("subjects", "encoders")},

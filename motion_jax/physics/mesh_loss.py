@@ -76,7 +76,7 @@ def map_clips(function: Callable[..., Any], shared: tuple, clips: tuple) -> Any:
         return jax.lax.map(lambda clip: function(*shared, *clip), clips)
 
     mesh = jax.sharding.get_abstract_mesh()
-    if not mesh.empty:
+    if not mesh.empty and not mesh.manual_axes:
         # A bare map over a sharded axis would gather it, and run every clip on every device.
         whole, by_clip = PartitionSpec(), PartitionSpec(mesh.axis_names)
         local_clips = jax.shard_map(local_clips, in_specs=(whole, by_clip), out_specs=by_clip)

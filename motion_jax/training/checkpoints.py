@@ -2,6 +2,8 @@
 
 import contextlib
 import logging
+import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -86,6 +88,8 @@ def _writing() -> Iterator[None]:
     except OSError:
         raise
     except Exception as error:  # Orbax and TensorStore share no error class.
+        if number := re.search(r"OS error (\d+)|os_error_code='(\d+)'", str(error)):
+            raise OSError(os.strerror(int(number[1] or number[2]))) from error
         raise OSError(_cause(error)) from error
 
 

@@ -7,13 +7,14 @@ class Chip(NamedTuple):
     flops: float  # a second, for dense products in bfloat16
     memory: float  # bytes
     bandwidth: float  # of that memory, in bytes a second
+    links: float  # bytes a second that it can receive from its neighbours
 
 
 TPUS = {
-    "v4": Chip(275e12, 32 * 2**30, 1200e9),
-    "v5e": Chip(197e12, 16e9, 819e9),
-    "v5p": Chip(459e12, 95e9, 2765e9),
-    "v6e": Chip(918e12, 32e9, 1640e9),
+    "v4": Chip(275e12, 32e9, 1200e9, 300e9),
+    "v5e": Chip(197e12, 16e9, 819e9, 200e9),
+    "v5p": Chip(459e12, 95e9, 2765e9, 600e9),
+    "v6e": Chip(918e12, 32e9, 1640e9, 400e9),
 }
 # By words of `device_kind`. The first match counts.
 _PEAKS = {

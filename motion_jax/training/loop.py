@@ -37,7 +37,7 @@ def train_task(
     hosts.from_lead(lambda: run.check_config(workdir, config))
     is_warm = config.get("init_from") and not saved_steps(workdir)
     warm = _warm_start(task, locate(config["init_from"])) if is_warm else None
-    with contextlib.ExitStack() as stack:
+    with run.keeping_checkpoints(workdir), contextlib.ExitStack() as stack:
         monitor = Monitor()
 
         def begin() -> tuple[int, list[int]]:
@@ -53,7 +53,6 @@ def train_task(
                 f"The processes do not all see the same run in {workdir}. Give them one config, "
                 "one dataset and one body, and a --workdir on a shared disk or in gs://."
             )
-        stack.enter_context(run.keeping_checkpoints(workdir))
         signal = stack.enter_context(StopSignal())
         checkpoints = stack.enter_context(Checkpoints(workdir))
         launch = Launch(task, config, mesh, checkpoints, monitor, signal)

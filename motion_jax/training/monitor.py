@@ -86,7 +86,9 @@ class LeadMonitor(Monitor):
 
 @contextlib.contextmanager
 def _trace(folder: Path) -> Iterator[None]:
+    settings = jax.profiler.ProfileOptions()
+    settings.python_tracer_level = 0  # Tracing every Python call would slow the loop it measures.
     with tempfile.TemporaryDirectory() as draft:
-        with jax.profiler.trace(draft):
+        with jax.profiler.trace(draft, profiler_options=settings):
             yield
         copy_folder(Path(draft), folder)

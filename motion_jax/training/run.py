@@ -14,6 +14,7 @@ from motion_jax.training import checkpoints, metric_log
 from motion_jax.training.config import flatten
 from motion_jax.training.monitor import check_installed
 from motion_jax.training.options import Options
+from motion_jax.training.settings import check_counts
 from motion_jax.training.task import Task
 from motion_jax.version import __version__
 
@@ -36,13 +37,7 @@ def read_run(workdir: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def check_config(workdir: Path, config: Mapping[str, Any]) -> None:
     """Refuses a config that is out of range, or that conflicts with the run in `workdir`."""
-    least = {"steps": 1, "batch_size": 1, "log_every": 1, "checkpoint_every": 1, "seed": 0}
-    for key, minimum in least.items():
-        if not isinstance(config.get(key), int) or not minimum <= config[key] < 2**31:
-            raise InputError(
-                f"The config key '{key}' is {config.get(key)}. "
-                f"Give a whole number from {minimum} to {2**31 - 1:,}."
-            )
+    check_counts(config)
     check_installed(Options.of(config))
     done = checkpoints.saved_steps(workdir)
     if not (workdir / RECORD).exists():

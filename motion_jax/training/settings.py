@@ -25,6 +25,16 @@ def check_keys(section: object, wanted: Collection[str], prefix: str = "") -> No
             )
 
 
+def check_counts(config: Mapping[str, Any]) -> None:
+    least = {"steps": 1, "batch_size": 1, "log_every": 1, "checkpoint_every": 1, "seed": 0}
+    for key, minimum in least.items():
+        if not isinstance(config.get(key), int) or not minimum <= config[key] < 2**31:
+            raise InputError(
+                f"The config key '{key}' is {config.get(key)}. "
+                f"Give a whole number from {minimum} to {2**31 - 1:,}."
+            )
+
+
 def check_top_keys(config: Mapping[str, Any], own: Collection[str]) -> None:
     """`own` are a model's keys. The options may be absent, as from a bundle's config."""
     check_keys(dict.fromkeys({*config.keys()} - {*Options._fields}), {*_COMMON_KEYS, *own})

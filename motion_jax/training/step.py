@@ -1,21 +1,21 @@
 """The training state, and the pure functions that advance and evaluate it."""
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypedDict
 
 import jax
 import jax.numpy as jnp
 import optax
+from jax.lax import with_sharding_constraint
 from jax.sharding import Mesh
 from jax.tree_util import Partial
 
-from motion_jax.geometry.arrays import Array, Mean
+from motion_jax.geometry.arrays import Array
 from motion_jax.training.devices import replicated, state_shardings
+from motion_jax.training.gradients import Metrics, at, batch_gradient, summed
 from motion_jax.training.task import Batch, Loss, Stage, Task, Variables
 
-Metrics = dict[str, Array]
 LossFunction = Callable[[Variables, Batch, Array, bool], Loss]
 
 
@@ -59,7 +59,7 @@ def jit_train_steps(task: Task, stage: Stage, state: State, mesh: Mesh) -> Any:
     ) -> tuple[State, Progress]:
         @jax.jit  # So that it is traced once, for both the shape and the loop.
         def advance(state: State, step: Array) -> tuple[State, Progress]:
-            parts = _at(batches, step - done)
+            parts = at(batches, step - done)
             state, metrics = train_step(state, loss, parts, jax.random.fold_in(key, step))
             return state, Progress(step + 1, metrics)
 
@@ -85,14 +85,17 @@ def _train_step(
 
         return jax.tree.map_with_path(choose, trained, frozen)
 
-    def evaluate(variables: Variables, part: Batch) -> Loss:
-        params = where_trained(variables["params"], jax.lax.stop_gradient(variables["params"]))
+    def evaluate(shared: tuple[LossFunction, Array], variables: Variables, part: Batch) -> Loss:
+        (loss, key), params = shared, variables["params"]
+        params = where_trained(params, jax.lax.stop_gradient(params))
         return loss(variables | {"params": params}, part, key, True)
 
     # With FSDP the weights are gathered once. Left free, XLA may move activations instead.
-    old, gathered = state["variables"]["params"], _laid_out(state["variables"], replicated(mesh))
-    gradients, variables, metrics = _accumulate(evaluate, gathered, parts)
-    gradients = _laid_out(_laid_out(gradients, replicated(mesh)), state_shardings(old, mesh))
+    old = state["variables"]["params"]
+    gathered = with_sharding_constraint(state["variables"], replicated(mesh))
+    apart = mesh if stage.has_independent_rows else None
+    gradients, variables, metrics = batch_gradient(evaluate, (loss, key), gathered, parts, apart)
+    gradients = with_sharding_constraint(gradients, state_shardings(old, mesh))
     updates, optimizer = task.optimizer.update(gradients, state["optimizer"], old)
     # Momentum and weight decay would move a frozen parameter even with no gradient.
     params = where_trained(optax.apply_updates(old, updates), old)
@@ -103,60 +106,15 @@ def _train_step(
     return State(variables=variables | {"params": params}, optimizer=optimizer, ema=ema), metrics
 
 
-def _accumulate(
-    evaluate: Callable[[Variables, Batch], Loss], variables: Variables, parts: Batch
-) -> tuple[Any, Variables, Metrics]:
-    """The whole batch's gradient and metrics, and the variables with the loss's updates.
-
-    Each part's sums are divided by the whole batch's counts, which a first pass finds. XLA drops
-    the network from that pass unless a count depends on it, as that of penetrating frames does.
-    """
-
-    def differentiate(variables: Variables, part: Batch, counts: Metrics | None) -> tuple:
-        def objective(params: Any) -> tuple[Array, Loss]:
-            loss = evaluate(variables | {"params": params}, part)
-            if counts is not None:
-                means = {name: Mean(loss.means[name].total, counts[name]) for name in counts}
-                loss = loss._replace(means=means)
-            return loss.total, loss
-
-        gradients, loss = jax.grad(objective, has_aux=True)(variables["params"])
-        return gradients, variables | (loss.updates or {}), loss.metrics
-
-    if len(parts["row"]) == 1:
-        return differentiate(variables, _at(parts, 0), None)
-    means = _summed(jax.lax.map(lambda part: evaluate(variables, part).means, parts))
-    counts = {name: mean.weight for name, mean in means.items()}
-
-    def add(carry: tuple[Any, Variables], part: Batch) -> tuple[tuple[Any, Variables], Metrics]:
-        gradients, variables, metrics = differentiate(carry[1], part, counts)
-        return (jax.tree.map(operator.add, carry[0], gradients), variables), metrics
-
-    start = optax.tree.zeros_like(variables["params"]), variables
-    (gradients, variables), metrics = jax.lax.scan(add, start, parts)
-    return gradients, variables, _summed(metrics)
-
-
 def validation_step(
     mesh: Mesh, state: State, loss: LossFunction, batches: Batch, key: Array
 ) -> Loss:
     """The loss of one step's `batches`, whose means can be added to those of others."""
-    variables = _laid_out(inference_variables(state), replicated(mesh))
+    variables = with_sharding_constraint(inference_variables(state), replicated(mesh))
 
     def evaluate(part: Batch) -> tuple[Any, Any]:
         result = loss(variables, part, key, False)
         return dict(result.means), dict(result.weights)
 
-    means, weights = jax.lax.map(evaluate, _at(batches, 0))
-    return Loss(_summed(means), _at(weights, 0))
-
-
-def _at(tree: Any, index: Array) -> Any:
-    return jax.tree.map(lambda array: array[index], tree)
-
-
-def _summed(tree: Any) -> Any:
-    return jax.tree.map(lambda array: array.sum(0), tree)
-
-
-_laid_out = jax.lax.with_sharding_constraint
+    means, weights = jax.lax.map(evaluate, at(batches, 0))
+    return Loss(summed(means), at(weights, 0))

@@ -49,6 +49,9 @@ class Stage:
     batch: Callable[[int, np.ndarray], Batch]
     validation: Callable[[], Iterable[Batch]] = tuple  # every held-out example once
     trains: Callable[[str], bool] = lambda path: True  # asked of paths like "decoder/head/bias"
+    # True if no example's loss reads another's, and the loss has no `updates`. Devices then work
+    # apart, and exchange only the gradient.
+    has_independent_rows: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import types
 
+import flax.linen as nn
 import jax
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose
 from motion_jax import load_config
 from motion_jax.lpn import Lpn
 from motion_jax.lpn.batches import Style, training_batch
+from motion_jax.lpn.convolution import Convolution
 from motion_jax.lpn.evaluation import parameter_counts
 from motion_jax.lpn.loss import make_samples, prediction_loss
 from motion_jax.lpn.model import spline_weights
@@ -110,3 +112,12 @@ def test_the_loss_of_a_known_output_counts_no_padding(debug_data):
     assert loss.terms["mse"] == pytest.approx(np.mean((0.05 * truth) ** 2), rel=1e-3)
     assert loss.terms["bone"] == pytest.approx(0.1 * bones / joints, rel=2e-3)
     assert loss.total == pytest.approx(sum(loss.terms.values()))
+
+
+@pytest.mark.parametrize(("width", "frames"), [(25, 240), (4, 17), (40, 100), (1, 5)])
+def test_the_convolution_equals_flaxs(width, frames):
+    x = np.random.default_rng(0).normal(size=(2, frames, 3)).astype(np.float32)
+    theirs = nn.Conv(5, (width,), bias_init=nn.initializers.ones)
+    variables = theirs.init(jax.random.key(0), x)
+    ours = jax.jit(Convolution(5, width, nn.initializers.zeros).apply)(variables, x)
+    assert_allclose(ours, theirs.apply(variables, x), atol=1e-5)

@@ -7,6 +7,8 @@ import optax
 
 from motion_jax.data.order import batch_indices
 from motion_jax.geometry.arrays import Mean
+from motion_jax.training.loop import train_task
+from motion_jax.training.metric_log import SPEED_KEYS, read_metrics
 from motion_jax.training.task import Loss, Stage, Task, row_keys
 
 X = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
@@ -32,12 +34,21 @@ def loss(variables, batch, key, training):
     return Loss(means, {"fit": 1.0, "excess": 0.1, "size": 1e-3}, seen)
 
 
-def toy_task(config, poison_step=None, val_sign=1, second_trains=lambda path: True, **fields):
+def toy_task(
+    config,
+    poison_step=None,
+    val_sign=1,
+    second_trains=lambda path: True,
+    first_fraction=0.5,
+    on_batch=lambda step: None,
+    **fields,
+):
     def init(key):
         params = {"weights": 0.1 * jax.random.normal(key, (3,)), "bias": jnp.zeros(())}
         return {"params": params, "counters": {"seen": jnp.zeros((), jnp.int32)}}
 
     def batch(step, rows):
+        on_batch(step)
         rows = batch_indices(40, config["batch_size"], config["seed"], step)[rows]
         return {"x": X[rows], "y": Y[rows] * np.float32(np.nan if step == poison_step else 1)}
 
@@ -45,7 +56,25 @@ def toy_task(config, poison_step=None, val_sign=1, second_trains=lambda path: Tr
         return [{"x": X[rows], "y": val_sign * Y[rows]} for rows in (slice(40, 47), slice(47, 50))]
 
     stages = [
-        Stage("first", 0.5, loss, batch, validation),
-        Stage("second", 0.5, loss, batch, validation, second_trains),
+        Stage("first", first_fraction, loss, batch, validation),
+        Stage("second", 1 - first_fraction, loss, batch, validation, second_trains),
     ]
     return Task(init, optax.adamw(config["rate"], weight_decay=0.1), stages, **fields)
+
+
+def train_toy(workdir, devices=4, task=None, **overrides):
+    config = toy_config(**overrides)
+    task = toy_task(config, **task or {})
+    return jax.device_get(train_task(task, config, workdir, jax.devices()[:devices]))
+
+
+def column(workdir, key):
+    return [row[key] for row in read_metrics(workdir) if key in row]
+
+
+def logged(workdir):
+    """The log's numbers, less those that depend on the clock."""
+    return [
+        {key: row[key] for key in row.keys() - {"stage", *SPEED_KEYS}}
+        for row in read_metrics(workdir)
+    ]

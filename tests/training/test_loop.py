@@ -1,25 +1,15 @@
-import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
+from tensorboardX.proto.event_pb2 import Event
 
 from motion_jax import InputError, export
-from motion_jax.training import train_task
+from motion_jax.training import chips
 from motion_jax.training.bundles import load_trained
 from motion_jax.training.checkpoints import load_variables, saved_steps
 from motion_jax.training.lock import locked
-from motion_jax.training.metric_log import read_metrics
-from tests.support.toy_task import X, Y, toy_config, toy_task
-
-
-def train(workdir, devices=4, task=None, **overrides):
-    config = toy_config(**overrides)
-    task = toy_task(config, **task or {})
-    return jax.device_get(train_task(task, config, workdir, jax.devices()[:devices]))
-
-
-def column(workdir, key):
-    return [row[key] for row in read_metrics(workdir) if key in row]
+from tests.support.toy_task import X, Y, column, logged
+from tests.support.toy_task import train_toy as train
 
 
 def files(workdir):
@@ -37,11 +27,45 @@ def test_a_run_learns_logs_and_validates_each_example_once(tmp_path):
     assert column(tmp_path, "val_fit")[2] == pytest.approx((errors**2).mean(), rel=1e-4)
 
 
-def test_one_device_and_four_agree_on_a_batch_of_six(tmp_path):
-    for devices in (1, 4):
-        train(tmp_path / str(devices), devices)
-    for key in ("loss", "val_loss"):
-        assert_allclose(column(tmp_path / "1", key), column(tmp_path / "4", key), rtol=1e-5)
+def test_no_way_of_splitting_a_batch_of_six_changes_the_run(tmp_path):
+    ways = [{"devices": 1}, {"accumulate": 4}, {"devices": 3, "steps_per_dispatch": 3}]
+    for number, way in enumerate(ways):
+        assert train(tmp_path / str(number), log_every=4, **way)["counters"]["seen"] == 48
+    plain, *others = (logged(tmp_path / name) for name in "012")
+    assert len(plain) == 2 and plain[-1]["excess"] > 0
+    for other in others:
+        assert other == [pytest.approx(row, rel=1e-5) for row in plain]
+
+
+def test_a_long_dispatch_stops_at_the_step_that_is_not_finite(tmp_path):
+    with pytest.raises(InputError, match="Step 2 is not finite: fit = nan"):
+        train(tmp_path, task={"poison_step": 1}, steps_per_dispatch=4, log_every=4)
+
+
+def test_tensorboard_a_trace_and_the_speeds_are_written(tmp_path, monkeypatch):
+    monkeypatch.setitem(chips._PEAKS, "cpu", 1000.0)
+    train(tmp_path, task={"first_fraction": 0}, tensorboard=True, profile=True)
+    (events,) = (tmp_path / "tensorboard").glob("events.*")
+    content, found = events.read_bytes(), []
+    while content:  # A record is its length, a checksum, an event and another checksum.
+        end = 12 + int.from_bytes(content[:8], "little")
+        event, content = Event.FromString(content[12:end]), content[end + 4 :]
+        found += [value.simple_value for value in event.summary.value if value.tag == "loss"]
+    assert found == pytest.approx(column(tmp_path, "loss"))
+    assert list(tmp_path.glob("tensorboard/plugins/profile/*/*.xplane.pb"))
+    # An example takes three multiply-adds for its output, and three for the gradient.
+    rates = np.array(column(tmp_path, "examples_per_second"))
+    assert_allclose(column(tmp_path, "mfu"), rates * 12 / (4 * 1000))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"fsdp": 3}, "must divide 4 devices"), ({"accumulate": 0}, "'accumulate' is 0")],
+)
+def test_a_bad_option_is_refused_before_anything_is_written(tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        train(tmp_path / "run", **options)
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_nan_names_its_term_and_the_run_resumes_to_the_same_bits(tmp_path):
