@@ -54,6 +54,7 @@ def get_config(preset: str = "paper") -> ConfigDict:
     config.weight_decay = 0.0
     config.log_every = 95
     config.checkpoint_every = 19_000
+    config.steps_per_dispatch = 19 if preset == "paper" else 1  # A step is shorter than a call.
 
     config.network = {
         "gating": "lpn",  # or "pfnn" or "mann"

@@ -75,9 +75,9 @@ class _Passes:
     def __init__(
         self, objective: Objective, variables: Variables, batch: Batch, key: Array, training: bool
     ) -> None:
-        self.network, self.training = objective.network, training
+        self.network, self.batch, self.training = objective.network, batch, training
         self.params, self.statistics = {"params": variables["params"]}, variables["statistics"]
-        self.keys = (row_keys(key, batch) for key in jax.random.split(key, 8))
+        self.keys = iter(jax.random.split(key, 8))
         self.valid, self.present = batch["valid"], batch["present"]
         self.counted = self.valid & self.present[:, None]
         self.world, self.translation = canonical_clips(objective.body, batch)
@@ -90,31 +90,38 @@ class _Passes:
             features.to_identity(betas, gender), self.statistics, "identity"
         )
 
-    def apply(self, method: str, inputs: Array, identity: Array) -> tuple[Array, Array]:
+    def apply(self, method: str, inputs: Array, identity: Array, key: Array) -> tuple[Array, Array]:
         def one_clip(key: Array, *clip: Array) -> tuple[Array, Array]:
             rngs = {"dropout": key}
             return self.network.apply(self.params, *clip, self.training, method=method, rngs=rngs)
 
-        return jax.vmap(one_clip)(next(self.keys), inputs, identity, self.valid)
+        return jax.vmap(one_clip)(row_keys(key, self.batch), inputs, identity, self.valid)
 
     def encode(self, motion: Array, identity: Array) -> Latent:
-        return Latent.draw(*self.apply("encode", motion, identity), next(self.keys))
+        moments = self.apply("encode", motion, identity, next(self.keys))
+        return Latent.draw(*moments, row_keys(next(self.keys), self.batch))
 
     def pose(self, motion: Array) -> tuple[Array, Array]:
         return features.from_features(features.restore_motion(motion, self.statistics))
 
-    def reconstruction(self, latent: Latent) -> Mean:
-        """Decodes onto body A, and compares: radians, metres, and the guess of A's identity."""
-        motion, guess = self.apply("decode", latent.sample, self.source)
-        world, translation = self.pose(motion)
-        guess_error = optax.huber_loss(guess - self.source[:, None])
-        errors = (
-            angle_between(world, self.world),
-            optax.huber_loss(translation - self.translation),
-            guess_error[..., :-1],
-            guess_error[..., -1:],
-        )
-        return Mean.of(sum(error.mean(-1) for error in errors), self.counted)
+    def reconstructions(self, *latents: Latent) -> list[Mean]:
+        """Decodes each onto body A, and compares radians, metres and the guess of A's identity."""
+
+        def error(latent: Array, key: Array) -> Array:
+            motion, guess = self.apply("decode", latent, self.source, key)
+            world, translation = self.pose(motion)
+            guess_error = optax.huber_loss(guess - self.source[:, None])
+            errors = (
+                angle_between(world, self.world),
+                optax.huber_loss(translation - self.translation),
+                guess_error[..., :-1],
+                guess_error[..., -1:],
+            )
+            return sum(error.mean(-1) for error in errors)
+
+        samples = jnp.stack([latent.sample for latent in latents])  # One pass serves them all.
+        errors = jax.vmap(error)(samples, jax.random.split(next(self.keys), len(latents)))
+        return [Mean.of(one, self.counted) for one in errors]
 
     def row_mean(self, values: Array) -> Mean:
         return Mean.of(values, self.present[:, None])
@@ -126,8 +133,9 @@ def autoencoder_loss(
     """Stage one: each clip back onto its own body."""
     passes = _Passes(objective, variables, batch, key, training)
     latent = passes.encode(passes.motion, passes.source)
+    (reconstruction,) = passes.reconstructions(latent)
     kl = passes.row_mean(latent.divergence())
-    return Loss({"reconstruction": passes.reconstruction(latent), "kl": kl}, objective.weights)
+    return Loss({"reconstruction": reconstruction, "kl": kl}, objective.weights)
 
 
 def cycle_loss(
@@ -139,13 +147,14 @@ def cycle_loss(
     target = passes.identity(betas, gender)
 
     latent_a = passes.encode(passes.motion, passes.source)
-    motion_ab, _ = passes.apply("decode", latent_a.sample, target)
+    motion_ab, _ = passes.apply("decode", latent_a.sample, target, next(passes.keys))
     latent_b = passes.encode(motion_ab, target)
     posed = passes.pose(motion_ab)
     physics = clip_physics(objective.body, objective.parts, betas, gender, *posed, features.FPS)
+    reconstruction, cycle = passes.reconstructions(latent_a, latent_b)
     means = {
-        "reconstruction": passes.reconstruction(latent_a),
-        "cycle": passes.reconstruction(latent_b),
+        "reconstruction": reconstruction,
+        "cycle": cycle,
         **physics_means(physics, passes.counted, objective.zmp),
         "kl": passes.row_mean(latent_a.divergence() + latent_b.divergence()),
         "embedding": passes.row_mean(optax.huber_loss(latent_a.sample - latent_b.sample)),

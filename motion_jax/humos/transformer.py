@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from motion_jax.geometry.arrays import Array
+from motion_jax.training.attention import attend
 from motion_jax.training.dropout import dropout
 
 # PyTorch's default, U(±1/√inputs). Flax's is √3 wider, and then a post-norm stack trains badly.
@@ -38,9 +39,7 @@ class SelfAttention(nn.Module):
         projected = nn.Dense(3 * width, kernel_init=xavier, dtype=self.dtype, name="qkv")(x)
         heads = projected.reshape(*x.shape[:-1], 3 * self.heads, -1).swapaxes(-2, -3)
         queries, keys, values = jnp.split(heads, 3, axis=-3)
-        scores = queries @ keys.swapaxes(-1, -2) * queries.shape[-1] ** -0.5
-        weights = nn.softmax(jnp.where(valid[..., None, None, :], scores.astype("f4"), -1e30))
-        mixed = dropout(weights, self.rate, seed).astype(self.dtype) @ values
+        mixed = attend(queries, keys, values, valid[..., None, None, :], self.rate, seed)
         return Dense(width, dtype=self.dtype, name="out")(mixed.swapaxes(-2, -3).reshape(x.shape))
 
 
@@ -78,8 +77,8 @@ class Layer(nn.Module):
         def add_and_norm(x: Array, update: Array, seed: Array, name: str) -> Array:
             return nn.LayerNorm(epsilon=1e-5, name=name)(x + dropout(update, self.rate, seed))
 
-        attend = SelfAttention(self.heads, self.rate, self.dtype, name="attention")
-        x = add_and_norm(x, attend(x, valid, seeds[0]), seeds[1], "attention_norm")
+        attention = SelfAttention(self.heads, self.rate, self.dtype, name="attention")
+        x = add_and_norm(x, attention(x, valid, seeds[0]), seeds[1], "attention_norm")
         if memory is not None:
             recall = SingleTokenAttention(self.heads, self.rate, name="memory")
             x = add_and_norm(x, recall(memory, x.shape[-2], seeds[2]), seeds[3], "memory_norm")
@@ -90,7 +89,7 @@ class Layer(nn.Module):
 
 
 class Transformer(nn.Module):
-    """Adds the position code, then scans the layers, so that one is compiled however many run."""
+    """Adds the position code, then scans the layers, whose parameters are stacked."""
 
     layers: int
     heads: int
@@ -109,6 +108,8 @@ class Transformer(nn.Module):
             variable_axes={"params": 0},
             split_rngs={"params": True},
             in_axes=(0, nn.broadcast, nn.broadcast),
+            # A real loop copies every activation into a stack, which costs a fifth of a step.
+            unroll=self.layers if training and not self.remat else 1,
         )
         layers = stack(self.heads, self.hidden, rate, self.dtype, name="layers")
         return layers(x, seeds[1:], valid, memory)[0]

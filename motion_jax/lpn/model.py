@@ -82,10 +82,9 @@ class Generator(nn.Module):
     def __call__(self, clip: Array, seed: Array | None) -> Array:
         layer = {"kernel_init": _GLOROT, "dtype": self.dtype}
         for depth in range(2):
-            clip = nn.relu(
-                Convolution(self.filters, self.width, **layer, name=f"Conv_{depth}")(clip)
-            )
-            clip = clip.reshape(*clip.shape[:-2], -1, 2, self.filters).max(-2)
+            clip = Convolution(self.filters, self.width, **layer, name=f"Conv_{depth}")(clip)
+            pairs = clip.reshape(*clip.shape[:-2], -1, 2, self.filters)
+            clip = nn.relu(jnp.maximum(*jnp.unstack(pairs, axis=-2)))
         x = nn.relu(nn.Dense(self.hidden, **layer)(clip.reshape(*clip.shape[:-2], -1)))
         return nn.Dense(self.outputs, **layer)(dropout(x, self.rate, seed)).astype(jnp.float32)
 

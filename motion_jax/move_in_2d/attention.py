@@ -3,9 +3,10 @@
 from typing import Any
 
 import flax.linen as nn
-import jax
+import numpy as np
 
 from motion_jax.geometry.arrays import Array
+from motion_jax.training.attention import attend
 
 XAVIER = nn.initializers.xavier_uniform()
 
@@ -22,16 +23,15 @@ class Attention(nn.Module):
 
         def project(name: str, tokens: Array) -> Array:
             dense = nn.Dense(x.shape[-1], kernel_init=XAVIER, dtype=self.dtype, name=name)
-            return dense(tokens).reshape(*tokens.shape[:2], self.heads, -1)
+            return dense(tokens).reshape(*tokens.shape[:2], self.heads, -1).swapaxes(1, 2)
 
-        mixed = jax.nn.dot_product_attention(
-            project("query", x),
-            project("key", memory),
-            project("value", memory),
-            mask=None if valid is None else valid[:, None, None],
-            is_causal=self.is_causal,
+        allowed = np.tri(x.shape[1], memory.shape[1], dtype=bool) if self.is_causal else True
+        if valid is not None:
+            allowed = allowed & valid[:, None, None]
+        mixed = attend(
+            project("query", x), project("key", memory), project("value", memory), allowed
         )
         output = nn.Dense(
             x.shape[-1], kernel_init=self.output_init, dtype=self.dtype, name="output"
         )
-        return output(mixed.reshape(x.shape))
+        return output(mixed.swapaxes(1, 2).reshape(x.shape))

@@ -59,6 +59,7 @@ class Block(nn.Module):
     heads: int
     hidden: int
     dtype: Any  # of the large products. The path between the blocks stays in float32.
+    skipped: int  # tokens in front that are read, but have no output
 
     @nn.compact
     def __call__(
@@ -67,12 +68,12 @@ class Block(nn.Module):
         attention = functools.partial(Attention, self.heads, dtype=self.dtype)
         dense = functools.partial(nn.Dense, kernel_init=XAVIER, dtype=self.dtype)
         normed, gate = Norm()(x, time)
-        x += gate * attention()(normed, normed, valid)
+        x = x[:, self.skipped :] + gate * attention()(normed[:, self.skipped :], normed, valid)
         if scene is not None:
             x += attention(output_init=_ZEROS, name="cross")(_plain_norm(x), scene)
         normed, gate = Norm()(x, time)
         if mixed is not None:
-            normed = Neighbours()(normed, mixed)
+            normed = Neighbours()(normed, mixed[:, self.skipped :])
         wide = nn.gelu(dense(self.hidden)(normed))
         return x + gate * dense(x.shape[-1])(wide)
 
@@ -127,8 +128,9 @@ class Denoiser(nn.Module):
         valid = jnp.pad(valid, in_front, constant_values=True)
         block = nn.remat(Block) if self.remat else Block
         for depth in range(self.layers):
-            layer = block(self.heads, self.hidden, self.dtype, name=f"Block_{depth}")
+            skipped = x.shape[1] - count if depth == self.layers - 1 else 0
+            layer = block(self.heads, self.hidden, self.dtype, skipped, name=f"Block_{depth}")
             x = layer(x, valid, time, memory, mixed)
-        normed, _ = Norm(is_gated=False)(x[:, -count:], time)
+        normed, _ = Norm(is_gated=False)(x, time)
         head = nn.Dense(motion.shape[-1], kernel_init=_ZEROS, name="head")
         return head(normed).reshape(noisy.shape)

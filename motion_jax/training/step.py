@@ -93,7 +93,7 @@ def _train_step(
     # With FSDP the weights are gathered once. Left free, XLA may move activations instead.
     old = state["variables"]["params"]
     gathered = with_sharding_constraint(state["variables"], replicated(mesh))
-    apart = mesh if stage.has_independent_rows else None
+    apart = mesh if stage.has_independent_rows and mesh.size > 1 else None
     gradients, variables, metrics = batch_gradient(evaluate, (loss, key), gathered, parts, apart)
     gradients = with_sharding_constraint(gradients, state_shardings(old, mesh))
     updates, optimizer = task.optimizer.update(gradients, state["optimizer"], old)
