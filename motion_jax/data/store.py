@@ -112,7 +112,7 @@ def write_dataset(
 
     `shared` is a second table, for what many examples have in common.
     """
-    check_destination(path)
+    check_destination(path := locate(path))
     table = {_SHARED: shared[1]} if shared else {}
     manifest = {
         "format_version": FORMAT_VERSION,

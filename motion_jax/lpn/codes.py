@@ -3,13 +3,13 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from pathlib import Path
 
 import jax
 import numpy as np
 
 from motion_jax.data.store import SAMPLE, Example
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import locate
 from motion_jax.geometry import rotations
 from motion_jax.geometry.arrays import Array, length
 from motion_jax.lpn.batches import Style
@@ -32,7 +32,7 @@ def completed(bundle: Bundle, name: str = "The model") -> Bundle:
     if "styles" in bundle.variables:
         return bundle
     config = bundle.manifest["config"]
-    if config["data"] != SAMPLE and not Path(config["data"]).expanduser().exists():
+    if config["data"] != SAMPLE and not locate(config["data"]).exists():
         raise InputError(
             f"A run makes its style codes from its dataset, and {config['data']} is not here. "
             "Work from the folder where it was trained, or `export` it there."

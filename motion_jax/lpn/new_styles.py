@@ -14,6 +14,7 @@ from motion_jax.body.loading import OPEN, load_body
 from motion_jax.data.store import Example
 from motion_jax.data.takes import Take, found_takes
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import locate
 from motion_jax.formats.bvh import read_bvh
 from motion_jax.formats.fitting import FitOptions, fit_animation
 from motion_jax.formats.rig import Rig, onto_rig
@@ -53,7 +54,7 @@ def add_style(
     Only the new style's code is kept, and not the tuned generator, which would have drifted on the
     old styles. `symmetric` also learns from the takes' mirror images.
     """
-    out = Path(out).expanduser()
+    out = locate(out)
     bundle = completed(bundles.load_trained(model), str(model))
     base = from_bundle(bundle, str(model))
     _check_request(name, steps, base)

@@ -13,7 +13,7 @@ def in_the_cloud(folder):
     from tests.support import fake_gcs
 
     fake_gcs.serve()
-    for check in (check_a_run, check_the_lease, check_a_dataset):
+    for check in (check_a_run, check_the_lease, check_a_dataset, check_an_lpn_run):
         check(Path(folder), fake_gcs.objects)
     assert not fake_gcs.strays and not Path("gs:").exists()
 
@@ -79,6 +79,17 @@ def check_a_dataset(_, objects):
         np.testing.assert_equal([dataset.read("train"), dataset.read_shared()], [rows, rows])
         for name in [name for name in objects if "array_record" in name]:
             del objects[name]  # The second time, the copy serves.
+
+
+def check_an_lpn_run(folder, _):
+    from motion_jax import load_config, train
+    from motion_jax.assets import SAMPLE_CLIP
+    from motion_jax.lpn import load_lpn, prepare_100style
+
+    config = load_config("lpn:debug", {"data": "gs://bucket/styles", "steps": 1})
+    prepare_100style([SAMPLE_CLIP], config.data, config)
+    train(config, folder / "lpn")
+    assert load_lpn(folder / "lpn").styles == ("sample",)
 
 
 def test_runs_locks_datasets_and_bundles_work_in_the_cloud(tmp_path):
