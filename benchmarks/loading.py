@@ -1,6 +1,6 @@
 """Start-up time and memory on a dataset and on ten times that, and the speed of the loader.
 
-    python -m benchmarks.loading humos:paper datasets/mocap [--json]
+    python -m benchmarks.loading humos:paper datasets/mocap [--json] [--config.KEY=VALUE ...]
 
 Start-up is all that comes before the first step's compilation: reading, checking and statistics.
 """
@@ -18,6 +18,7 @@ import jax
 import numpy as np
 
 from motion_jax import load_config
+from motion_jax.cli.shared import parse_overrides
 from motion_jax.data import store
 from motion_jax.models import make_task
 from motion_jax.training import feed
@@ -61,7 +62,7 @@ def measure(config):
         "dataset_megabytes": sum(file.stat().st_size for file in files) / 1e6,
         "start_seconds": time.perf_counter() - start,
         "peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6,
-    } | loader_speed(task.stages[-1], config)
+    } | loader_speed([stage for stage in task.stages if stage.fraction][-1], config)
 
 
 def loader_speed(stage, config):
@@ -88,8 +89,8 @@ def main():
     parser.add_argument("config", help="such as humos:paper")
     parser.add_argument("data", type=Path, help="a folder made by `prepare`")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    options = parser.parse_args()
-    config = load_config(options.config).to_dict()
+    options, overrides = parser.parse_known_args()
+    config = load_config(options.config, parse_overrides(overrides)).to_dict()
     with tempfile.TemporaryDirectory() as folder:
         larger = Path(folder) / "larger"
         in_new_process(write_copies, options.data, larger)

@@ -20,6 +20,7 @@ from benchmarks.timing import median_seconds
 from motion_jax.training.chips import peak_flops
 from motion_jax.training.devices import Layout, make_mesh, replicate
 from motion_jax.training.flops import step_flops
+from motion_jax.training.memory import keep_freed_memory
 from motion_jax.training.step import initial_state, jit_train_steps, loss_argument
 
 CPU_BATCHES = {"humos": 8, "lpn": 32, "move_in_2d": 8}  # At 60 clips, PyTorch keeps 19 GB.
@@ -100,7 +101,10 @@ def main():
     parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MATCHES))
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--stock-malloc", action="store_true", help="unlike `motion-jax train`")
     options = parser.parse_args()
+    if not options.stock_malloc:
+        keep_freed_memory()  # PyTorch gains from it too.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch needs the GPU's memory too.
     device = "cuda" if jax.default_backend() == "gpu" else "cpu"
     if device == "cuda":

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from motion_jax.cli import shared
 from motion_jax.files.errors import InputError
+from motion_jax.training.memory import keep_freed_memory
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    keep_freed_memory()
     from motion_jax.models import train
     from motion_jax.training.hosts import is_lead
     from motion_jax.training.metric_log import read_metrics

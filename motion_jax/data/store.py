@@ -6,6 +6,7 @@ import fcntl
 import hashlib
 import io
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -132,6 +133,7 @@ def write_dataset(
 
 def _build(root: Path, kind: str, fields: Fields, splits: Mapping[str, Sequence[Example]]) -> Path:
     import tensorflow_datasets as tfds
+    from tensorflow_datasets.core import shuffle
 
     features = {
         key: tfds.features.Tensor(dtype=field[0], shape=field[1], encoding="bytes")
@@ -162,7 +164,11 @@ def _build(root: Path, kind: str, fields: Fields, splits: Mapping[str, Sequence[
 
     builder = Builder(data_dir=root, file_format="array_record")
     tfds.disable_progress_bar()
-    with contextlib.redirect_stdout(io.StringIO()):  # TFDS announces a download that is none.
+    with (
+        contextlib.redirect_stdout(io.StringIO()),  # TFDS announces a download that is none.
+        # Past 1 GB it would put examples aside on disk, and that it does through TensorFlow.
+        tfds.core.utils.temporary_assignment(shuffle, "MAX_MEM_BUFFER_SIZE", math.inf),
+    ):
         builder.download_and_prepare(
             download_config=tfds.download.DownloadConfig(try_download_gcs=False)
         )

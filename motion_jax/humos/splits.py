@@ -9,6 +9,7 @@ from motion_jax.body.loading import check_same_body
 from motion_jax.data import store
 from motion_jax.data.store import SAMPLE, Example
 from motion_jax.formats.clips import read_motion
+from motion_jax.formats.fitting import FitOptions
 from motion_jax.humos import clips
 
 
@@ -20,7 +21,8 @@ class Data(NamedTuple):
 
 def read_splits(data: str, body: BodyModel, splits: Sequence[str]) -> Data:
     if data == SAMPLE:  # Its last fifth is both validation and test.
-        motion = clips.at_model_rate(read_motion(SAMPLE_CLIP, body))
+        fit = FitOptions(None if "neutral" in body.genders else body.genders[0])
+        motion = clips.at_model_rate(read_motion(SAMPLE_CLIP, body, fit))
         sides = [clips.to_example(motion, body, SAMPLE, SAMPLE, flip) for flip in (False, True)]
         cut = 4 * len(motion) // 5
         train = [clips.cut(side, 0, cut) for side in sides]

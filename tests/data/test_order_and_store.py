@@ -56,6 +56,12 @@ def test_a_dataset_reads_back_exactly_and_plain_tfds_opens_it(tmp_path):
         store.open_dataset(dataset.path, "toy")
 
 
+def test_a_dataset_larger_than_tfds_buffer_needs_no_tensorflow(tmp_path, monkeypatch):
+    monkeypatch.setattr("tensorflow_datasets.core.shuffle.MAX_MEM_BUFFER_SIZE", 100)
+    dataset = store.write_dataset(tmp_path / "data", "toy", FIELDS, {"train": ROWS}, {})
+    np.testing.assert_equal(dataset.read("train"), ROWS)
+
+
 def test_a_dataset_never_replaces_other_files(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(InputError, match="other than a dataset"):

@@ -10,6 +10,7 @@ from motion_jax.humos import prepare_amass, prepare_bvh
 from motion_jax.humos.batches import Windows
 from motion_jax.humos.dataset import PrepareOptions
 from motion_jax.humos.humanml3d import read_segments
+from motion_jax.humos.splits import read_splits
 from motion_jax.physics import grounded
 from motion_jax.physics.contact import lowest_heights
 from tests.support.amass_tree import write_take
@@ -171,6 +172,10 @@ def test_each_of_several_folders_is_one_subject(tmp_path, sample):
     sources = [tmp_path / person for person in "abc"]
     dataset, _ = prepare_bvh(sources, tmp_path / "out", options=PrepareOptions(min_seconds=0))
     assert sorted(dataset.manifest["subjects"].values()) == [["a"], ["b"], ["c"]]
+
+
+def test_the_bundled_take_serves_a_body_with_no_neutral_file(smplh):
+    assert read_splits("sample", smplh, ["val"]).clips["val"][0]["gender"] == "female"
 
 
 def test_split_lists_lose_no_id(tmp_path):
