@@ -20,6 +20,6 @@ plans() {
   motion-jax plan --json --topology v5e-256 --config.batch_size="$large" --config.fsdp=4 "$@"
 }
 
-plans 1024 --config humos:paper --body "$scratch/body" --config.targets=random "$@"
+plans 1024 --config humos:paper --body "$scratch/body" --config.{targets=random,remat=false} "$@"
 plans 4096 --config lpn:paper --config.data="$styles" "$@"
 plans 2048 --config move_in_2d:paper --config.encoders.{text=plain:512,scene=plain:768} "$@"

@@ -11,6 +11,7 @@ import argparse
 import copy
 import json
 import os
+import sys
 
 import jax
 import torch
@@ -56,10 +57,12 @@ def torch_steps(match, count, device, is_compiled):
     optimizer = torch.optim.AdamW(
         parameters, config["learning_rate"], weight_decay=config["weight_decay"], fused=True
     )
-    forward = torch.compile(peer) if is_compiled else peer
+    mode = "reduce-overhead" if device == "cuda" else None  # CUDA graphs
+    forward = torch.compile(peer, mode=mode) if is_compiled else peer
 
     def run():
         for _ in range(count):
+            torch.compiler.cudagraph_mark_step_begin()
             with torch.autocast(device, torch.bfloat16, enabled=config["bfloat16"]):
                 loss = forward(**inputs)
             loss.backward()
@@ -107,7 +110,11 @@ def main():
         keep_freed_memory()  # PyTorch gains from it too.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch needs the GPU's memory too.
     device = "cuda" if jax.default_backend() == "gpu" else "cpu"
+    if torch.cuda.is_available() != (device == "cuda"):
+        parser.error("Only one of JAX and PyTorch sees a GPU. Install both for CUDA.")
+    print(f"On {jax.devices()[0].device_kind}", file=sys.stderr)
     if device == "cuda":
+        torch.backends.cudnn.benchmark = True
         torch.set_float32_matmul_precision("high")  # TF32, which is JAX's default there.
     results = {}
     for name in options.models or MATCHES:

@@ -64,6 +64,7 @@ def get_config(preset: str = "paper") -> ConfigDict:
     config.weight_decay = 0.01
     config.log_every = 50
     config.checkpoint_every = 2000  # validation runs at each checkpoint
+    config.remat = preset == "paper"  # Without it, a step keeps about 0.26 GB for each clip.
 
     config.network = {
         "latent": 320,

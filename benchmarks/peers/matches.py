@@ -72,7 +72,7 @@ MATCHES = {"humos": humos_match, "lpn": lpn_match, "move_in_2d": move_in_2d_matc
 
 
 def _config(model, own, overrides):
-    return load_config(f"{model}:paper", own | overrides).to_dict()
+    return load_config(f"{model}:paper", own | {"remat": False} | overrides).to_dict()
 
 
 def _start(task, config):

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental import mesh_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from motion_jax.files.errors import InputError
@@ -24,9 +25,11 @@ def make_mesh(devices: Sequence[Any] | None = None, fsdp: int = 1) -> Mesh:
         raise InputError(
             f"In the config, fsdp is {fsdp}, which must divide {len(devices)} devices."
         )
-    # Explicit axes, the default in newer JAX, refuse table look-ups and concatenated tokens.
+    # `jax.make_mesh` refuses several GPU nodes, and groups that cut across a TPU slice's axes.
     shape = len(devices) // group, group
-    return jax.make_mesh(shape, _AXES, (AxisType.Auto,) * 2, devices=devices)
+    grid = mesh_utils.create_device_mesh(shape, devices, allow_split_physical_axes=True)
+    # Explicit axes, the default in newer JAX, refuse table look-ups and concatenated tokens.
+    return Mesh(grid, _AXES, axis_types=(AxisType.Auto,) * 2)
 
 
 def replicated(mesh: Mesh) -> NamedSharding:

@@ -1,6 +1,7 @@
 """Several processes that train one run. The first of them, the lead, writes its records."""
 
 import json
+import signal
 from collections.abc import Callable
 from typing import Any
 
@@ -26,19 +27,24 @@ def connect(coordinator: str, processes: int, process: int) -> None:
     if not 0 <= process < processes:
         raise InputError(f"There is no process {process} among {processes}. Count from 0.")
     if processes > 1:
-        jax.distributed.initialize(
+        _initialize(
             coordinator,
             processes,
             process,
             cluster_detection_method="deactivate",  # It would ask a cloud's metadata server.
             coordinator_bind_address=coordinator if host in _LOOPBACK else None,
-            shutdown_timeout_seconds=_FAREWELL_SECONDS,
         )
 
 
 def connect_pod() -> None:
     """Joins the other hosts of a TPU slice, which JAX finds through the metadata server."""
-    jax.distributed.initialize(shutdown_timeout_seconds=_FAREWELL_SECONDS)
+    _initialize()
+
+
+def _initialize(*arguments: Any, **settings: Any) -> None:
+    jax.distributed.initialize(*arguments, **settings, shutdown_timeout_seconds=_FAREWELL_SECONDS)
+    # JAX takes SIGTERM for itself, and would swallow one that comes before the loop listens.
+    signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
 
 
 def is_lead() -> bool:

@@ -56,7 +56,10 @@ def _leased(workdir: Path) -> Iterator[Callable[[], None]]:
     def write(content: bytes | None) -> None:
         nonlocal version, is_lost
         stamp: Any = store.write(FILE, content, if_equal=version).result()
-        version, is_lost = stamp.generation or version, is_lost or not stamp.generation
+        if not stamp.generation:  # The last write may have arrived, and only its answer been lost.
+            now = store.read(FILE).result()
+            stamp, is_lost = now.stamp, is_lost or now.value != name
+        version = version if is_lost else stamp.generation
 
     def check() -> None:
         if is_lost:
@@ -84,4 +87,5 @@ def _leased(workdir: Path) -> Iterator[Callable[[], None]]:
     finally:
         is_over.set()
         renewer.join()
-        write(None)
+        with contextlib.suppress(ValueError):  # Then it lapses.
+            write(None)

@@ -53,7 +53,7 @@ def train_task(
                 f"The processes do not all see the same run in {workdir}. Give them one config, "
                 "one dataset and one body, and a --workdir on a shared disk or in gs://."
             )
-        signal = stack.enter_context(StopSignal())
+        signal = stack.enter_context(StopSignal(mesh))
         checkpoints = stack.enter_context(Checkpoints(workdir))
         launch = Launch(task, config, mesh, checkpoints, monitor, signal)
         state = _first_state(task, config["seed"], warm, checkpoints, mesh)

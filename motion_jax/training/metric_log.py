@@ -1,5 +1,6 @@
 """`metrics.jsonl`: one JSON object per logged step."""
 
+import contextlib
 import json
 import time
 from collections.abc import Mapping
@@ -43,7 +44,8 @@ class MetricLog:
             return
         self._lines.append(_line(row))  # An object in the cloud can only be replaced.
         if time.monotonic() > self._written + _UPLOAD_SECONDS:
-            self._rewrite()
+            with contextlib.suppress(OSError):  # `flush` tries again, and raises.
+                self._rewrite()
 
     def flush(self) -> None:
         if is_cloud(self._path):

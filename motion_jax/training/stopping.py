@@ -1,14 +1,15 @@
 """Turns SIGTERM and Ctrl-C into a stop between two steps, where the run can be saved."""
 
-import itertools
 import signal
 import threading
 from typing import Any, NoReturn, Self
 
 import jax
-from jax.experimental import multihost_utils
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-_CALLS = itertools.count()  # The processes agree on a stop by this count, which must never repeat.
+from motion_jax.training.devices import replicated
 
 
 class Preempted(SystemExit):
@@ -19,12 +20,19 @@ class Preempted(SystemExit):
 
 
 class StopSignal:
-    """Among several processes JAX catches SIGTERM, and stops them all at the same step."""
+    """A signal to any process stops them all at the same step.
+
+    JAX has a service for that, but Orbax feeds it the run's step, which dispatches jump over.
+    """
+
+    def __init__(self, mesh: Mesh) -> None:
+        self._caught, self._agreed = 0, 0
+        self._before: dict[int, Any] = {}
+        self._by_device = NamedSharding(mesh, PartitionSpec(mesh.axis_names))
+        self._highest, self._vote = jax.jit(jnp.max, out_shardings=replicated(mesh)), 0
 
     def __enter__(self) -> Self:
-        self._caught: int | None = None
-        self._before: dict[int, Any] = {}
-        if jax.process_count() == 1 and threading.current_thread() is threading.main_thread():
+        if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGINT):
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
                     self._before[number] = signal.signal(number, self._catch)
@@ -41,9 +49,13 @@ class StopSignal:
 
     def is_due(self) -> bool:
         """Every process must ask after every dispatch."""
-        if jax.process_count() > 1:
-            return multihost_utils.reached_preemption_sync_point(next(_CALLS))
-        return self._caught is not None
+        if jax.process_count() == 1:
+            self._agreed = self._caught
+        else:  # A vote is read a dispatch later, so that the devices never wait for the host.
+            own = np.full(len(self._by_device.addressable_devices), self._caught, np.int32)
+            votes = jax.make_array_from_process_local_data(self._by_device, own)
+            self._agreed, self._vote = int(self._vote), self._highest(votes)
+        return bool(self._agreed)
 
     def stop(self) -> NoReturn:
-        raise KeyboardInterrupt if self._caught == signal.SIGINT else Preempted()
+        raise KeyboardInterrupt if self._agreed == signal.SIGINT else Preempted()

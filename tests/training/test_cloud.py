@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.browsing import wait_for
 from tests.support.isolated import finish, start, unshared
 
 
@@ -56,7 +57,9 @@ def check_the_lease(_, objects):
     with lock.locked(run) as check:
         with pytest.raises(InputError, match="Another process"), lock.locked(run):
             pass
-        check()
+        # As if a renewal had arrived, and its answer had not.
+        objects["leased/.lock"] = unanswered = objects["leased/.lock"][0], 10**5
+        wait_for(lambda: check() or objects["leased/.lock"] != unanswered)
         objects["leased/.lock"] = b"of a launch that found this one silent", 10**6 + 1
         with pytest.raises(InputError, match="Another process"):
             for _ in range(1000):

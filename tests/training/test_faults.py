@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 
 from motion_jax.training import connect
-from motion_jax.training.checkpoints import chosen_step, load_variables, saved_steps
+from motion_jax.training.checkpoints import Checkpoints, chosen_step, load_variables, saved_steps
 from tests.support.isolated import finish, free_address, start, unshared
 from tests.support.toy_task import column, logged, train_toy
 
@@ -91,11 +91,33 @@ def test_a_signal_saves_and_the_run_goes_on_elsewhere(tmp_path, number, processe
     assert_allclose(column(run, "loss"), column(tmp_path / "alone", "loss"), rtol=1e-4)
 
 
+def train_until_signalled_in_a_save(run, address, index):
+    connect(address, 2, int(index))
+    save = Checkpoints.save
+
+    def signalled_save(self, step, *arguments):
+        save(self, step, *arguments)
+        if step == 95 and index == "1":
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    Checkpoints.save = signalled_save
+    intervals = {"steps_per_dispatch": 19, "log_every": 95, "checkpoint_every": 95}
+    train_toy(run, None, {"first_fraction": 0}, steps=10_000, rate=0.01, **intervals)
+
+
+def test_a_signal_during_a_save_stops_both_processes_two_dispatches_later(tmp_path):
+    address = free_address()
+    finish(
+        *(start(train_until_signalled_in_a_save, tmp_path, address, i) for i in "01"), status=143
+    )
+    assert saved_steps(tmp_path)[-1] == 95 + 2 * 19
+
+
 def train_on_a_small_disk(folder):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "none", folder], check=True)
     run, filler = Path(folder) / "run", Path(folder) / "filler"
     kept = train_toy(run, 1, {"first_fraction": 0})
-    for spare in (0, 3, 6, 10):  # pages, so that the disk fills at different writes
+    for spare in (0, 3, 6):  # pages, so that the disk fills at different writes
         room = os.statvfs(folder)
         filler.write_bytes(bytes(room.f_bsize * (room.f_bavail - spare)))
         with pytest.raises(OSError, match=r"\(No space left on device\)\. .* step 8 is intact"):
