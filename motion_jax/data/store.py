@@ -7,6 +7,7 @@ import hashlib
 import io
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,19 @@ from typing import Any
 import numpy as np
 
 from motion_jax.files.atomic import atomic_folder, check_replaceable, write_json
-from motion_jax.files.errors import InputError
+from motion_jax.files.errors import InputError, blaming
 from motion_jax.files.locations import cache_folder, copy_folder, is_cloud, locate
-from motion_jax.files.text import check_format_version, read_json
+from motion_jax.files.manifests import check_layout, read_json, read_manifest
 from motion_jax.version import __version__
 
 FORMAT_VERSION = 1
 MANIFEST = "motion_jax.json"
 _SHARED = "shared"
+_LAYOUT = {"kind": str, "fingerprint": str, "examples": {str: int}}
+_FEATURE_CLASSES = {
+    f"tensorflow_datasets.core.features.{name}"
+    for name in ("features_dict.FeaturesDict", "tensor_feature.Tensor", "text_feature.Text")
+}
 SAMPLE = "sample"  # As a config's `data`, it names the bundled take.
 
 Example = dict[str, Any]
@@ -45,19 +51,24 @@ class Dataset:
     def _read(self, folder: Path, split: str) -> list[Example]:
         import tensorflow_datasets as tfds
 
-        try:
-            source = tfds.builder_from_directory(folder).as_data_source(split=split)
-            records = list(source)
-        except (OSError, RuntimeError, ValueError) as error:
-            cause = str(error).splitlines()[0]
-            raise InputError(f"{self.path} is damaged ({cause}). Prepare it again.") from None
+        _check_features(folder / "features.json")
+        with blaming(f"{self.path} is damaged", "Prepare it again."):
+            records = list(tfds.builder_from_directory(folder).as_data_source(split=split))
         return [
             {key: value.decode() if isinstance(value, bytes) else value for key, value in r.items()}
             for r in records
         ]
 
 
-def open_dataset(path: str | Path, kind: str) -> Dataset:
+def _check_features(path: Path) -> None:
+    """TFDS imports any module that this file names as a feature's class."""
+    for text in re.findall(r'"((?:[^"\\]|\\.)*+)"', json.dumps(read_json(path))):
+        if text not in _FEATURE_CLASSES and not re.fullmatch(r"-?\w*", text):
+            raise InputError(f"{path} names '{text[:80]}', which was not run. Prepare it again.")
+
+
+def open_dataset(path: str | Path, kind: str, layout: dict[str, Any] | None = None) -> Dataset:
+    """`layout` is that of the notes which this kind keeps in its manifest."""
     if not path:
         raise InputError(
             "The config has no data. Pass --config.data=DIR, from `motion-jax prepare`."
@@ -65,10 +76,10 @@ def open_dataset(path: str | Path, kind: str) -> Dataset:
     path = locate(path)
     if not (path / MANIFEST).is_file():
         raise InputError(f"{path} is no prepared dataset. Make one with `motion-jax prepare`.")
-    manifest = read_json(path / MANIFEST)
-    check_format_version(manifest.get("format_version"), FORMAT_VERSION, path / MANIFEST)
-    if manifest.get("kind") != kind:
-        raise InputError(f"{path} holds {manifest.get('kind')} data, and this model needs {kind}.")
+    manifest = read_manifest(path / MANIFEST, FORMAT_VERSION, _LAYOUT)
+    if manifest["kind"] != kind:
+        raise InputError(f"{path} holds {manifest['kind']} data, and this model needs {kind}.")
+    check_layout(manifest, layout or {}, path / MANIFEST)
     return Dataset(_local_copy(path, manifest) if is_cloud(path) else path, manifest)
 
 

@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 from motion_jax.data.store import Dataset
 from motion_jax.files.errors import InputError
 from motion_jax.files.folders import find_files, unpacked
+from motion_jax.files.text import printable
 
 Result = TypeVar("Result")
 
@@ -48,7 +49,7 @@ class Skipped:
 
     def summary(self) -> str:
         return "\n".join(
-            f"Skipped {len(messages)} ({reason}), such as {messages[0]}"
+            f"Skipped {len(messages)} ({reason}), such as {printable(messages[0])}"
             for reason, messages in sorted(self.messages.items())
         )
 

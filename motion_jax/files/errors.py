@@ -1,6 +1,9 @@
 """How the package tells a user that their input is wrong."""
 
+import contextlib
+import errno
 import warnings
+from collections.abc import Iterator
 
 
 class InputError(ValueError):
@@ -20,3 +23,20 @@ class InputWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=2)
+
+
+@contextlib.contextmanager
+def blaming(fault: str, cure: str) -> Iterator[None]:
+    """For a library's reader, which can raise nearly anything on a damaged file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES):
+            raise
+        raise InputError(f"{fault} ({cause_of(error)}). {cure}") from error
+
+
+def cause_of(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

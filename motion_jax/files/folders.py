@@ -1,18 +1,17 @@
 """Finding files in a folder or an archive, as users download them."""
 
-import lzma
 import os
 import tarfile
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from motion_jax.files.errors import InputError
-from motion_jax.files.limits import MAX_ARCHIVE_BYTES, check_size
+from motion_jax.files.errors import InputError, blaming
+from motion_jax.files.limits import MAX_ARCHIVE_BYTES, check_nesting, check_unpacked, room_to_unpack
 
+_LEAST_FILE_BYTES = 16 << 10  # Each file counts as this much, since empty ones take time too.
 _ARCHIVE_ENDINGS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _HIDDEN = (".", "__MACOSX")
 
@@ -28,32 +27,29 @@ def unpacked(path: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / path.name
         folder.mkdir()
-        try:
+        with blaming(f"{path} cannot be unpacked", "Download it again, or unpack it first."):
             _extract(path, folder)
-        except (
-            tarfile.TarError,
-            zipfile.BadZipFile,
-            lzma.LZMAError,
-            zlib.error,
-            EOFError,
-        ) as error:
-            cause = str(error).splitlines()[0]
-            raise InputError(f"{path} cannot be unpacked ({cause}). Download it again.") from None
         content = [path for path in folder.iterdir() if not path.name.startswith(_HIDDEN)]
         yield content[0] if len(content) == 1 else folder
 
 
 def _extract(path: Path, folder: Path) -> None:
+    room, total = room_to_unpack(path, MAX_ARCHIVE_BYTES), 0
+
+    def admit(name: str, size: int) -> None:
+        nonlocal total
+        check_nesting(name.count("/"), f"A folder in {path}")
+        check_unpacked(path, total := total + max(size, _LEAST_FILE_BYTES), room)
+
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
-            check_size(path, sum(e.file_size for e in archive.infolist()), MAX_ARCHIVE_BYTES)
+            for entry in archive.infolist():
+                admit(entry.filename, entry.file_size)
             archive.extractall(folder)
         return
     with tarfile.open(path) as tar:
-        size = 0
         for member in tar:
-            size += member.size
-            check_size(path, size, MAX_ARCHIVE_BYTES)
+            admit(member.name, member.size)
             tar.extract(member, folder, filter="data")
 
 

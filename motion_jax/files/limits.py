@@ -4,14 +4,20 @@ from pathlib import Path
 
 from motion_jax.files.errors import InputError
 
-MAX_TEXT_BYTES = 512 << 20
+MAX_BVH_BYTES = 512 << 20
+MAX_TABLE_BYTES = 128 << 20
+MAX_JSON_BYTES = 16 << 20
 MAX_ARRAY_BYTES = 2 << 30
 MAX_ARCHIVE_BYTES = 64 << 30
 MAX_IMAGE_BYTES = 512 << 20
 MAX_PIXELS = 120_000_000
 MAX_FRAMES = 1_000_000
 MAX_JOINTS = 1_000
+MAX_JOINT_FRAMES = 40_000_000
+MAX_NESTING = 64
 MIN_FPS, MAX_FPS = 0.5, 2_000.0
+# Any compressed file may unpack to this size, and to this many times its own on top.
+_FREE_BYTES, _MAX_EXPANSION = 128 << 20, 100
 
 
 def check_file(path: Path, max_bytes: int) -> None:
@@ -19,23 +25,39 @@ def check_file(path: Path, max_bytes: int) -> None:
     if not path.is_file():
         fault = "is not a file" if path.exists() else "does not exist"
         raise InputError(f"{path} {fault}. Check the path.")
-    check_size(path, path.stat().st_size, max_bytes)
-
-
-def check_size(path: Path, size: int, max_bytes: int) -> None:
-    if size > max_bytes:
+    if (size := path.stat().st_size) > max_bytes:
         raise InputError(
             f"{path} holds {size >> 20:,} MB, and the limit is {max_bytes >> 20:,} MB. Split it.",
             "too large",
         )
 
 
-def check_frames(frames: int, where: object) -> None:
-    if frames > MAX_FRAMES:
+def room_to_unpack(path: Path, max_bytes: int) -> int:
+    return min(_FREE_BYTES + _MAX_EXPANSION * path.stat().st_size, max_bytes)
+
+
+def check_unpacked(path: Path, size: int, room: int) -> None:
+    if size > room:
         raise InputError(
-            f"{where}: {frames:,} frames, and the limit is {MAX_FRAMES:,}. Split the take.",
+            f"{path} unpacks to over {room >> 20:,} MB, the limit for a file of its size. "
+            "Unpack or split it first.",
             "too large",
         )
+
+
+def check_frames(frames: int, where: object, joints: int = 1) -> None:
+    most = min(MAX_FRAMES, MAX_JOINT_FRAMES // joints)
+    if frames > most:
+        reason = f" for {joints} joints" * (most < MAX_FRAMES)
+        raise InputError(
+            f"{where}: too many frames, as the limit{reason} is {most:,}. Split the take.",
+            "too large",
+        )
+
+
+def check_nesting(depth: int, where: object) -> None:
+    if depth > MAX_NESTING:
+        raise InputError(f"{where} is nested over {MAX_NESTING} deep. Flatten it.", "too large")
 
 
 def check_fps(fps: float, where: object) -> None:

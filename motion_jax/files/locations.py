@@ -1,12 +1,12 @@
 """Paths on a disk, or in Google Cloud Storage."""
 
-import importlib.util
 import os
 import re
 from pathlib import Path
 from typing import Any
 
-from motion_jax.files.errors import InputError
+from motion_jax.files.errors import blaming
+from motion_jax.files.extras import check_installed
 
 _CLOUD = re.compile(r"gs:/+")  # `Path` folds the two slashes into one.
 
@@ -19,19 +19,15 @@ def locate(path: str | Path) -> Path:
     """A `Path`, or for gs://BUCKET/NAME an object with the same methods."""
     if not is_cloud(path):
         return Path(path).expanduser()
-    if not all(map(importlib.util.find_spec, ("gcsfs", "upath"))):
-        raise InputError(f'{path} needs more packages. Install them: pip install -e ".[gcs]"')
+    for module in ("gcsfs", "upath"):
+        check_installed(module, path)
     from upath import UPath
 
     # Other hosts write there too, so no listing may be remembered.
     located: Any = UPath(_CLOUD.sub("gs://", str(path), count=1), use_listings_cache=False)
-    try:
+    cure = "Check the bucket, and log in with `gcloud auth application-default login`."
+    with blaming(f"{located} cannot be reached", cure):
         located.exists()
-    except Exception as error:  # gcsfs, google-auth and aiohttp share no error class.
-        raise InputError(
-            f"{located} cannot be reached ({str(error).strip()[:200]}). Check the bucket, and log "
-            "in with `gcloud auth application-default login`."
-        ) from error
     return located
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from motion_jax.body.joints import GENDERS, NUM_JOINTS
 from motion_jax.body.motion import SMPLH_JOINTS, Motion
-from motion_jax.files.arrays import read_npz
 from motion_jax.files.atomic import atomic_file
 from motion_jax.files.errors import InputError
 from motion_jax.files.limits import check_fps, check_frames
-from motion_jax.files.text import check_format_version
+from motion_jax.files.manifests import check_format_version
+from motion_jax.files.npz import read_npz
 from motion_jax.geometry.camera import Camera, centred_camera
 
 FORMAT_VERSION = 1
@@ -36,9 +36,9 @@ def read_amass(path: Path, fps: float | None = None) -> Motion:
         check_format_version(version, FORMAT_VERSION, path)
     if "poses" not in arrays or not arrays["poses"].size:
         raise InputError(f"{path} has no poses. Give a motion file, not a shape.", "no motion")
+    check_frames(len(np.atleast_1d(arrays["poses"])), path)
     poses = _numbers(arrays, "poses", path)
     poses = poses.reshape(len(poses), -1)
-    check_frames(len(poses), path)
     if poses.shape[1] not in _LAYOUTS:
         raise InputError(
             f"{path}: 'poses' is {arrays['poses'].shape}. Give axis-angle rows of 72 (SMPL), "

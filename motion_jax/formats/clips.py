@@ -25,18 +25,22 @@ def read_motion(
     model: BodyModel | None = None,
     options: FitOptions | None = None,
     source_fps: float | None = None,
+    track: int | None = None,
 ) -> Motion:
     """A `.bvh`, an AMASS-style `.npz` or a 4D-Humans `.pkl` on `model`, by default `load_body()`.
 
     `options` steer the fit of a BVH skeleton. `source_fps` replaces a missing or wrong frame rate.
+    `track` picks a person in a `.pkl`, and defaults to the longest.
     """
     path, model = Path(path), model or load_body()
     if source_fps is not None:
         check_fps(source_fps, "--source-fps")
+    if path.suffix.lower() == ".pkl":
+        return read_tracked_motion(path, model, source_fps, track)
+    if track is not None:
+        raise InputError("--track picks a person in a .pkl of 4D-Humans. Leave it out.")
     if path.suffix.lower() == ".npz":
         return _on_body(read_amass(path, source_fps), model, path)
-    if path.suffix.lower() == ".pkl":
-        return read_tracked_motion(path, model, source_fps)
     if path.suffix.lower() != ".bvh":
         raise InputError(f"{path} is no .bvh, .npz or .pkl. Export the motion as one of those.")
     animation = read_bvh(path, source_fps)

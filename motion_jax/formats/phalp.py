@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from motion_jax.files.arrays import read_joblib
 from motion_jax.files.errors import InputError
-from motion_jax.files.limits import MAX_FRAMES, MAX_PIXELS
+from motion_jax.files.limits import MAX_FRAMES, MAX_PIXELS, check_frames
+from motion_jax.files.pickles import read_joblib
 
 FOCAL_RATIO = 5000 / 256  # The tracker's focal length, over the picture's longer side.
 _PELVIS = 8  # among `3d_joints`, which begin in OpenPose's order
@@ -39,7 +39,7 @@ def read_phalp(path: Path) -> TrackFile:
     content = read_joblib(path)
     if not isinstance(content, dict) or not all(map(_is_record, content.values())):
         raise InputError(f"{path} is no track file of 4D-Humans. Give one from its track.py.")
-    detections, cuts, frames, size = [], [], 0, None
+    detections, cuts, frames, people, size = [], [], 0, 0, None
     for name, record in content.items():
         try:
             frame = int(record["time"])
@@ -47,10 +47,13 @@ def read_phalp(path: Path) -> TrackFile:
                 raise ValueError(f"its time is not from 0 to {MAX_FRAMES:,}")
             frames = max(frames, frame + 1)
             cuts += [frame] if record.get("shot") else []
+            check_frames(people := people + len(record["tid"]), path)
             for index in range(len(record["tid"])):
                 if record["tracked_time"][index] == 0:
                     detections.append(_detection(record, frame, index))
                     size = _numbers(record["size"][index], 2)
+        except InputError:
+            raise
         except (KeyError, IndexError, TypeError, ValueError, OverflowError) as error:
             fault = f"it has no {error}" if isinstance(error, KeyError) else error
             place = name if isinstance(name, str) else "a frame"
@@ -84,7 +87,7 @@ def _detection(record: dict[str, Any], frame: int, index: int) -> Detection:
 
 def _numbers(value: Any, count: int) -> np.ndarray:
     flat = value.ravel() if isinstance(value, np.ndarray) else value
-    if len(flat) != count or not np.isfinite(numbers := np.fromiter(flat, float)).all():
+    if len(flat) != count or not (abs(numbers := np.fromiter(flat, float)) < 1e9).all():
         raise ValueError(f"a field does not hold {count} finite numbers")
     return numbers
 

@@ -1,5 +1,6 @@
 """Unbroken clips from a tracker's detections."""
 
+import bisect
 import collections
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,12 +41,9 @@ def spans(tracks: TrackFile) -> list[Span]:
     by_person: dict[int, list[list[Detection]]] = collections.defaultdict(list)
     for detection in tracks.detections:
         own = by_person[detection.person]
-        shot = np.searchsorted(tracks.cuts, detection.frame, "right")
+        shot = bisect.bisect(tracks.cuts, detection.frame)
         last = own[-1][-1].frame if own else -np.inf
-        if (
-            detection.frame - last > _LONGEST_GAP + 1
-            or np.searchsorted(tracks.cuts, last, "right") != shot
-        ):
+        if detection.frame - last > _LONGEST_GAP + 1 or bisect.bisect(tracks.cuts, last) != shot:
             own.append([detection])
         elif detection.frame > last:
             own[-1].append(detection)
@@ -83,6 +81,13 @@ def read_tracked_motion(
             "or to other commands with --source-fps."
         )
     check_fps(fps, path)
+    span = longest_span(tracks, path, person)
+    # The tracker's depth only codes the size. A usual lens has about the picture's diagonal.
+    ratio = np.hypot(tracks.width, tracks.height) / tracks.focal
+    return levelled(to_clip(span, fps, fps, model).refocused(ratio), model).motion
+
+
+def longest_span(tracks: TrackFile, path: Path, person: int | None) -> Span:
     found = sorted(spans(tracks), key=lambda span: -span.length)
     listing = [
         f"{s.detections[0].person} (frames {s.first} to {s.first + s.length - 1})" for s in found
@@ -95,6 +100,4 @@ def read_tracked_motion(
         warn(
             f"{path} has the tracks {named}. The longest is used; `convert --track` picks a person."
         )
-    # The tracker's depth only codes the size. A usual lens has about the picture's diagonal.
-    ratio = np.hypot(tracks.width, tracks.height) / tracks.focal
-    return levelled(to_clip(chosen[0], fps, fps, model).refocused(ratio), model).motion
+    return chosen[0]

@@ -67,3 +67,14 @@ def test_a_dataset_never_replaces_other_files(tmp_path):
     with pytest.raises(InputError, match="other than a dataset"):
         store.write_dataset(tmp_path, "toy", FIELDS, {"train": ROWS}, {})
     assert (tmp_path / "thesis.tex").exists()
+
+
+@pytest.mark.parametrize("key", ["pythonClassName", "python_class_name"])
+def test_a_dataset_cannot_have_a_module_imported(tmp_path, monkeypatch, key):
+    fields, rows = {"x": (np.float32, ())}, [{"x": np.float32(1)}]
+    store.write_dataset(tmp_path / "data", "toy", fields, {"train": rows}, {})
+    (tmp_path / "data/trap.py").write_text("raise SystemExit('imported')")
+    (tmp_path / "data/features.json").write_text(f'{{"{key}": "data.trap.Feature"}}')
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match=r"names 'data\.trap\.Feature', which was not run"):
+        store.open_dataset(tmp_path / "data", "toy").read("train")

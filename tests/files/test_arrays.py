@@ -9,7 +9,8 @@ from numpy.testing import assert_array_equal
 
 from motion_jax import InputError
 from motion_jax.assets import OPEN_BODY
-from motion_jax.files.arrays import read_npz, read_pickle
+from motion_jax.files.npz import read_npz
+from motion_jax.files.pickles import read_pickle
 
 
 class MakesAFolder:

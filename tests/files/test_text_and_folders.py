@@ -7,7 +7,7 @@ import pytest
 from motion_jax import InputError
 from motion_jax.files.atomic import atomic_file, atomic_folder
 from motion_jax.files.folders import find_files, unpacked
-from motion_jax.files.text import read_table
+from motion_jax.files.tables import read_table
 
 
 @pytest.mark.parametrize(

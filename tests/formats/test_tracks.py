@@ -8,7 +8,7 @@ from pycocotools import mask as coco
 
 from motion_jax import InputError, InputWarning, read_motion
 from motion_jax.body.motion import turned_root
-from motion_jax.files.arrays import read_joblib
+from motion_jax.files.pickles import read_joblib
 from motion_jax.formats.levelling import Seen, levelled
 from motion_jax.formats.mean_body import mean_joints, on_mean_body
 from motion_jax.formats.phalp import Detection, decode_mask, read_phalp

@@ -1,90 +1,58 @@
-"""Named arrays from `.npz` files and pickles, read so that no file can run code."""
+"""Arrays from pickles, read so that no file can run code."""
 
-import contextlib
+import functools
 import io
 import math
 import pickle
-import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse
 
-from motion_jax.files.errors import InputError
-from motion_jax.files.limits import MAX_ARRAY_BYTES, check_file, check_size
+from motion_jax.files.errors import InputError, blaming
+from motion_jax.files.limits import MAX_ARRAY_BYTES, check_file, check_unpacked, room_to_unpack
 
-
-def read_npz(path: Path, keys: Collection[str]) -> dict[str, np.ndarray]:
-    """Those of `keys` that the file has. Other entries, which may be pickles, stay unread."""
-    check_file(path, MAX_ARRAY_BYTES)
-    arrays = {}
-    try:
-        with zipfile.ZipFile(path) as archive:
-            entries = [e for e in archive.infolist() if e.filename.removesuffix(".npy") in keys]
-            check_size(path, sum(entry.file_size for entry in entries), MAX_ARRAY_BYTES)
-            for entry in entries:
-                key = entry.filename.removesuffix(".npy")
-                with archive.open(entry) as stream:
-                    try:
-                        arrays[key] = np.lib.format.read_array(stream, allow_pickle=False)
-                    except (ValueError, MemoryError) as error:
-                        raise InputError(
-                            f"{path}: '{key}' is no plain array ({error}). "
-                            "Save it again as numbers or text."
-                        ) from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise InputError(f"{path} is no whole .npz file ({error}). Copy it again.") from None
-    return arrays
+_MAX_SPARSE_CELLS = 1 << 24  # SMPL-X's joint regressor has 576,125.
 
 
 def read_pickle(path: Path, keys: Collection[str]) -> dict[str, np.ndarray]:
     """Those of `keys` in a pickled dict of NumPy, chumpy or sparse arrays, each made dense."""
-    with _unpickling(path), path.open("rb") as stream:
-        content = _ArrayUnpickler(stream, encoding="latin1").load()
+    content = read_joblib(path)
+    with _blaming(path):
         return {key: _dense(content[key]) for key in keys if key in content}
 
 
 def read_joblib(path: Path) -> Any:
     """Dicts and lists of NumPy arrays, as `joblib.dump` writes them: plain, zlib or gzip."""
-    with _unpickling(path):
-        data = path.read_bytes()
-        if not data.startswith(pickle.PROTO):
-            data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, MAX_ARRAY_BYTES + 1)
-            check_size(path, len(data), MAX_ARRAY_BYTES)
-        return _JoblibUnpickler(io.BytesIO(data)).load()
-
-
-@contextlib.contextmanager
-def _unpickling(path: Path) -> Iterator[None]:
     check_file(path, MAX_ARRAY_BYTES)
-    try:
-        yield
-    except InputError:
-        raise
-    except _ForeignClass as name:
-        raise InputError(
-            f"{path} names {name}, which is no array type, so nothing in it was run. "
-            "Use the file as it was first written, or save its arrays as .npz."
-        ) from None
-    except Exception as error:  # A damaged pickle can raise nearly anything.
-        raise InputError(f"{path} is no whole pickle of arrays ({error}). Copy it again.") from None
+    with _blaming(path):
+        data = path.read_bytes()
+        if data.startswith((b"\x78", b"\x1f\x8b")):
+            room = room_to_unpack(path, MAX_ARRAY_BYTES)
+            data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, room + 1)
+            check_unpacked(path, len(data), room)
+        return _Unpickler(io.BytesIO(data), path).load()
 
 
-class _ForeignClass(Exception):
-    pass
+def _blaming(path: Path) -> Any:
+    return blaming(f"{path} is no whole pickle of arrays", "Copy it again.")
 
 
 class _StandIn:
     """Keeps the state of a pickled object, in place of the class that would interpret it."""
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.state = state
+    state: Any
 
     def dense(self) -> np.ndarray:
         raise NotImplementedError
+
+    @functools.cached_property
+    def array(self) -> np.ndarray:
+        """Made once, however often the file refers to it."""
+        return self.dense()
 
 
 class _Chumpy(_StandIn):
@@ -104,7 +72,7 @@ class _SparseColumns(_StandIn):
     def dense(self) -> np.ndarray:
         parts = tuple(_dense(self.state[key]) for key in ("data", "indices", "indptr"))
         rows, columns = self.state.get("_shape") or self.state["shape"]
-        if 8 * rows * columns > MAX_ARRAY_BYTES:
+        if not 0 <= int(rows) * int(columns) <= _MAX_SPARSE_CELLS:
             raise ValueError("a sparse matrix is past the size limit")
         matrix = self.layout(parts, shape=(rows, columns))
         matrix.check_format()  # SciPy's C code trusts the indices.
@@ -123,10 +91,10 @@ class _Dtype(_StandIn):
         self.code = code
 
     def plain(self) -> np.dtype:
-        dtype = np.dtype(self.code)
+        dtype = np.dtype(self.code if isinstance(self.code, str) else "O")
         if dtype.kind not in "biufSU":
-            raise ValueError(f"an array has the type {self.code}")
-        return dtype.newbyteorder(self.state[1])  # type: ignore[index]
+            raise ValueError(f"an array has the type {dtype}")
+        return dtype.newbyteorder(self.state[1])
 
 
 class _Array(_StandIn):
@@ -155,12 +123,14 @@ def _from_buffer(data: Any, dtype: Any, shape: Any = (), order: Any = "C") -> np
 
 
 def _dense(value: Any) -> np.ndarray:
-    return value.dense() if isinstance(value, _StandIn) else np.asarray(value)
+    if isinstance(value, list | tuple):  # Lists that share their items can stand for terabytes.
+        raise ValueError("a list stands where an array should")
+    return value.array if isinstance(value, _StandIn) else np.asarray(value)
 
 
 def _empty_stand_in(kind: type, _base: object, _state: object) -> _StandIn:
     if not issubclass(kind, _StandIn):
-        raise _ForeignClass(kind.__name__)
+        raise ValueError(f"it makes a bare {kind.__name__}")
     return kind()
 
 
@@ -171,7 +141,7 @@ _ALLOWED: dict[str, Callable[..., Any]] = {
     "numpy.core.multiarray.scalar": lambda dtype, data: _from_buffer(data, dtype).item(),
     "numpy.core.numeric._frombuffer": _from_buffer,
     "joblib.numpy_pickle.NumpyArrayWrapper": _JoblibArray,
-    "builtins.set": set,
+    "builtins.set": lambda _items=(): [],  # No set is read, and filling one would hash its items.
     "builtins.object": object,
     "builtins.bytes": lambda: b"",  # How protocol 2 spells an empty array's data.
     "copyreg._reconstructor": _empty_stand_in,
@@ -186,26 +156,27 @@ _ALLOWED: dict[str, Callable[..., Any]] = {
 _RENAMED = {"__builtin__": "builtins", "copy_reg": "copyreg"}
 
 
-class _ArrayUnpickler(pickle.Unpickler):
+class _Unpickler(pickle._Unpickler):
+    """The one that is written in Python, since only its opcodes can be replaced."""
+
+    stack: list[Any]
+    pop_mark: Callable[[], list[Any]]
+
+    def __init__(self, stream: io.BytesIO, path: Path) -> None:
+        super().__init__(stream, encoding="latin1")
+        self.stream, self.path = stream, path
+
     def find_class(self, module: str, name: str) -> Any:
         # NumPy 2 and SciPy 1.8 put an underscore before their submodules.
         spelling = f"{_RENAMED.get(module, module).replace('._', '.')}.{name}"
         if spelling not in _ALLOWED:
-            raise _ForeignClass(f"{module}.{name}")
+            raise InputError(
+                f"{self.path} names {module:.80}.{name:.80}, which is no array type, so nothing in "
+                "it was run. Use the file as it was first written, or save its arrays as .npz."
+            )
         return _ALLOWED[spelling]
 
-
-class _JoblibUnpickler(pickle._Unpickler):
-    """The unpickler that is written in Python, since only it can be stopped after an object."""
-
-    find_class = _ArrayUnpickler.find_class
-    stack: list[Any]
-
-    def __init__(self, stream: io.BytesIO) -> None:
-        super().__init__(stream)
-        self.stream = stream
-
-    def load_build(self) -> None:
+    def build(self) -> None:
         state, target = self.stack.pop(), self.stack[-1]
         if not isinstance(target, _StandIn):
             raise ValueError("it sets the state of something other than an array")
@@ -213,6 +184,26 @@ class _JoblibUnpickler(pickle._Unpickler):
         if isinstance(target, _JoblibArray):
             self.stack[-1] = target.read(self.stream)
         elif isinstance(target, _Array):
-            self.stack[-1] = target.dense()
+            self.stack[-1] = target.array
 
-    dispatch: ClassVar[Any] = pickle._Unpickler.dispatch | {pickle.BUILD[0]: load_build}
+    def set_items(self, items: list[Any]) -> None:
+        """Hashing a deep tuple overflows the C stack, so keys must be plain."""
+        if not all(isinstance(key, str | bytes | int) for key in items[::2]):
+            raise ValueError("a key is neither text nor a whole number")
+        dict.update(self.stack[-1], zip(items[::2], items[1::2], strict=True))
+
+    def make_dict(self) -> None:
+        items = self.pop_mark()
+        self.stack.append({})
+        self.set_items(items)
+
+    dispatch: ClassVar[Any] = pickle._Unpickler.dispatch | {
+        pickle.BUILD[0]: build,
+        pickle.DICT[0]: make_dict,
+        pickle.SETITEM[0]: lambda self: self.set_items([self.stack.pop(-2), self.stack.pop()]),
+        pickle.SETITEMS[0]: lambda self: self.set_items(self.pop_mark()),
+        pickle.ADDITEMS[0]: lambda self: self.pop_mark(),
+        pickle.FROZENSET[0]: pickle._Unpickler.dispatch[pickle.LIST[0]],
+        # The stock one first fills as much memory as the file asks for.
+        pickle.BYTEARRAY8[0]: pickle._Unpickler.dispatch[pickle.BINBYTES8[0]],
+    }

@@ -1,0 +1,212 @@
+"""Each reader that we wrote, with sound files to damage and the work that follows reading."""
+
+import contextlib
+import io
+import json
+import os
+import pickle
+import random
+import shutil
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+import scipy.sparse
+
+from motion_jax import InputError, load_body, read_motion, write_motion
+from motion_jax.assets import SAMPLE_CLIP
+from motion_jax.body import PARENTS
+from motion_jax.cli.main import main
+from motion_jax.data.takes import Skipped, Take
+from motion_jax.formats import read_bvh, write_bvh
+from motion_jax.humos import humanml3d, load_humos
+from motion_jax.lpn import paths, tables
+from motion_jax.models import make_task
+from motion_jax.move_in_2d import captions
+from tests.fuzzing import mutations
+from tests.released import recipes
+from tests.support import tracked
+from tests.support.rigs import mixamo_character
+
+
+class Case(NamedTuple):
+    path: str
+    damaged: Callable  # from a `random.Random` to the file's bytes
+    use: Callable | str  # or a command
+
+
+def text_case(path, use, text=None):
+    if text:
+        Path(path).write_text(text)
+    sound = Path(path).read_text()
+    return Case(path, lambda rng: mutations.of_text(sound, rng), use)
+
+
+def value_case(path, value, dump, use):
+    def dumped(value, rng):
+        dump(value, stream := io.BytesIO(), rng)
+        return stream.getvalue()
+
+    def damaged(rng):
+        with contextlib.suppress(TypeError, ValueError):  # Not every value can be saved.
+            if rng.random() < 0.6:
+                return dumped(mutations.of_value(value, rng), rng)
+        return mutations.of_bytes(dumped(value, rng), rng)
+
+    Path(path).write_bytes(dumped(value, random.Random(0)))
+    return Case(path, damaged, use)
+
+
+def json_case(path, use):
+    def dump(value, stream, _):
+        stream.write(json.dumps(value, indent=1).encode())
+
+    return value_case(path, json.loads(Path(path).read_text()), dump, use)
+
+
+def bvh_cases():
+    write_bvh(read_bvh(SAMPLE_CLIP)[:5], "cmu.bvh")
+    write_bvh(mixamo_character(), "hero.bvh")
+    for name in ("ours.bvh", "clip.npz"):
+        write_motion(read_motion("cmu.bvh"), name)
+    return [
+        *(text_case(name, f"convert {name} out.npz") for name in ("cmu.bvh", "ours.bvh")),
+        *(text_case(n, f"convert clip.npz out.bvh --rig {n}") for n in ("cmu.bvh", "hero.bvh")),
+        text_case("cmu.bvh", "convert cmu.bvh out.glb --fps 24"),
+        text_case("cmu.bvh", "score cmu.bvh"),
+    ]
+
+
+def pickle_cases():
+    def as_pickle(value, stream, rng):
+        pickle.dump(value, stream, rng.choice((0, 2, 4, 5)))
+
+    def as_joblib(value, stream, rng):
+        joblib.dump(value, stream, compress=rng.choice((0, 0, 0, 3)))
+
+    def as_npz(value, stream, _):
+        np.savez(stream, **value)
+
+    def load():
+        load_body("male.pkl")
+
+    body, clip = load_body(), read_motion(SAMPLE_CLIP)[:4]
+    small = {
+        **{"v_template": np.eye(3), "shapedirs": np.ones((3, 3, 2)), "f": np.array([[0, 1, 2]])},
+        **{"posedirs": np.ones((3, 3, 189), "f2"), "weights": np.ones((3, 22), "f4") / 22},
+        "J_regressor": scipy.sparse.csc_matrix(np.eye(22, 3)),
+        "kintree_table": np.array([PARENTS, range(22)]),
+    }
+    tracks = tracked.records(clip, body, tracked.far_camera(clip, body))[0]
+    write_motion(clip, "clip.npz")
+    return [
+        value_case("male.pkl", small, as_pickle, load),
+        value_case("tracks.pkl", tracks, as_joblib, "convert tracks.pkl out.npz --fps 30"),
+        value_case("clip.npz", dict(np.load("clip.npz")), as_npz, "convert clip.npz out.glb"),
+    ]
+
+
+def table_cases():
+    takes = [Take(Path(name).absolute(), name) for name in ("a/walk.bvh", "b/run_1.bvh")]
+
+    def label():
+        labels = captions.read_labels(Path("captions.csv"), takes, Skipped())
+        captions.with_splits(labels, lambda take: take.subject, None, None)
+
+    def follow():
+        follower = paths.Follower(paths.read_path("path.csv"), 1.0, 0.0)
+        assert np.isfinite(follower.command(follower.points[0], follower.first_heading)).all()
+
+    def cut():
+        tables.find_tables(takes[:1]).cut("Angry", "FW", 500, "take")
+
+    def segment():
+        for own in humanml3d.read_segments(Path()).values():
+            assert all(min(segment.frames("hdm05", 120, 120)) >= 0 for segment in own)
+
+    Path("a").mkdir()
+    for split, name in (("val", "000002"), ("test", "000003")):
+        Path(f"{split}.txt").write_text(name)
+    index = "source_path,start_frame,end_frame,new_name\n./pose_data/KIT/3/a_poses.npy,0,90,1.npy\n"
+    rows = 'a/walk,"he walks, sadly / a walk",walk,0.5-2 3-4,test\nrun_*,a run,run,,\n'
+    return [
+        text_case("captions.csv", label, f"clip,caption,action,span,split\n{rows}"),
+        text_case("path.csv", follow, "x,z\n0,0\n0,4.5\n3,6\n"),
+        text_case("Frame_Cuts.csv", cut, "STYLE_NAME,FW_START,FW_STOP\nAngry,9,400\nOld,N/A,N/A\n"),
+        text_case("Dataset_List.csv", cut, "Style Name;Symmetric\nAngry;Yes\nOld;No\n"),
+        text_case("index.csv", segment, index),
+        text_case("train.txt", segment, "000001\nM000001\n"),
+    ]
+
+
+def manifest_cases():
+    def load():
+        load_humos("bundles/humos")
+
+    def task_of(name):
+        config = recipes.config(name).to_dict()
+        return lambda: make_task(config)
+
+    shutil.copytree(recipes.FOLDER, ".", dirs_exist_ok=True)
+    write_bvh(read_bvh(SAMPLE_CLIP)[:5], "cmu.bvh")
+    Path("mapping.json").write_text('{"left_hip": "LeftUpLeg", "neck": "Neck"}')
+    files = ("motion_jax.json", "motion_jax.json", "features.json", "dataset_info.json")
+    return [
+        json_case("mapping.json", "convert cmu.bvh out.npz --mapping mapping.json"),
+        json_case("bundles/humos/bundle.json", load),
+        *(
+            json_case(f"{b}/bundle.json", f"export {b} --out out")
+            for b in sorted(Path("bundles").iterdir())
+        ),
+        *(json_case(f"datasets/{m}/{file}", task_of(m)) for m in recipes.MODELS for file in files),
+        *(
+            json_case(f"runs/{model}/{file}", f"export runs/{model} --out out")
+            for model in recipes.MODELS
+            for file in ("run.json", "config.json")
+        ),
+        text_case("runs/humos/metrics.jsonl", "export runs/humos --out out"),
+    ]
+
+
+READERS = {
+    "bvh": bvh_cases,
+    "pickles": pickle_cases,
+    "tables": table_cases,
+    "manifests": manifest_cases,
+}
+
+
+def attempt(cases, seed):
+    """Damages one file in the current folder, and uses it. Returns whether it was accepted."""
+    rng = random.Random(seed)
+    case = rng.choice(cases)
+    sound, before = Path(case.path).read_bytes(), {path.name for path in Path().iterdir()}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            Path(case.path).write_bytes(case.damaged(rng))
+            is_accepted = _accepts(case.use)
+        for name in {path.name for path in Path().iterdir()} - before:
+            assert is_accepted and name.startswith("out"), f"{name} was left behind"
+            if name == "out.npz":
+                assert np.isfinite(read_motion(name).translation).all()
+            elif name == "out.bvh":
+                assert np.isfinite(read_bvh(name).positions).all()
+        return is_accepted
+    finally:
+        Path(case.path).write_bytes(sound)
+        for name in {path.name for path in Path().iterdir()} - before:
+            (shutil.rmtree if Path(name).is_dir() else os.unlink)(name)
+
+
+def _accepts(use):
+    if isinstance(use, str):
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            return main(use.split()) == 0
+    try:
+        use()
+    except InputError:
+        return False
+    return True
