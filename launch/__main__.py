@@ -16,7 +16,7 @@ class _Parser(argparse.ArgumentParser):
         raise LaunchError(message)
 
 
-def main(words: list[str]) -> int:
+def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="python -m launch", description="Start or resume training runs.")
     routes = parser.add_subparsers(dest="route", required=True)
     for name, module in _ROUTES.items():
@@ -29,11 +29,14 @@ def main(words: list[str]) -> int:
         )
         grid.add_arguments(route)
         module.add_arguments(route)
+    return parser
 
+
+def main(words: list[str]) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a TPU is still released.
     end = words.index("--") if "--" in words else len(words)
     try:
-        arguments, overrides = parser.parse_known_args(words[:end])
+        arguments, overrides = build_parser().parse_known_args(words[:end])
         runs = grid.expand(arguments, overrides, words[end + 1 :])
         return _ROUTES[arguments.route].launch(arguments, runs)
     except (LaunchError, OSError) as error:

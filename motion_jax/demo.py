@@ -8,7 +8,7 @@ from motion_jax.body.size import height_and_mass
 from motion_jax.formats.clips import read_motion
 from motion_jax.humos.inference import load_humos
 from motion_jax.humos.retargeting import retarget
-from motion_jax.outputs import write_clips, write_motion
+from motion_jax.outputs import check_output, write_clips, write_motion
 from motion_jax.physics.metrics import Scores, compare, measure
 
 # Gender, height in metres and mass in kilograms.
@@ -19,6 +19,7 @@ _PICTURED_SECONDS = 3.5  # the take's first jump
 
 def run_demo(out: Path) -> dict[str, Scores]:
     """Writes the clips, a picture and a page into `out`. Returns each clip's scores."""
+    check_output(out / PAGE)
     body = load_body(OPEN)
     model, source = load_humos(body=body), read_motion(SAMPLE_CLIP, body)
     motions = {"source": source} | {

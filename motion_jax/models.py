@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
 # Each package's `task` module has `make_task(config)`, and its `inference` module has
-# `make_program(bundle, body)`, and `completed(bundle)` if a bundle needs more than a checkpoint.
-# Only the one in use is imported.
+# `make_program(bundle, body)`, and `completed(bundle)`, which checks a checkpoint and adds what a
+# bundle needs besides. Only the one in use is imported.
 _PACKAGES = {name: f"motion_jax.{name}" for name in ("humos", "lpn", "move_in_2d")}
 
 
@@ -80,7 +80,7 @@ def export(
     bundles.check_destination(out)
     bundle = bundles.load_trained(run)
     if (model := bundle.manifest["model"]) in _PACKAGES:
-        bundle = getattr(_module(model, "inference"), "completed", lambda bundle: bundle)(bundle)
+        bundle = _module(model, "inference").completed(bundle)
     manifest = {key: value for key, value in bundle.manifest.items() if key != "stablehlo"}
     credit = credit or manifest["training"].get("credit", "")
     manifest["training"] = manifest["training"] | {"credit": credit}

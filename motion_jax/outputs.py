@@ -8,13 +8,13 @@ from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import load_body
 from motion_jax.body.motion import Motion
 from motion_jax.files.errors import InputError
+from motion_jax.files.extras import check_installed
 from motion_jax.formats.amass import write_amass
 from motion_jax.formats.body_skeleton import to_animation
-from motion_jax.formats.bvh import write_bvh
+from motion_jax.formats.bvh_writer import write_bvh
 from motion_jax.formats.gltf import write_gltf
 from motion_jax.formats.rig import Rig, onto_rig, read_rig
 from motion_jax.geometry.skeleton import Animation
-from motion_jax.render import extras
 from motion_jax.render.media import write_over_photo, write_picture, write_video
 from motion_jax.render.page import write_page
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from motion_jax.move_in_2d.generation import Generated
 
 _MOTION_SUFFIXES = (".npz", ".bvh", ".glb")
+_NEEDED = {".mp4": "av", ".html": "viser"}
 _VIEWS = {".html": write_page, ".mp4": write_video, ".gif": write_video, ".png": write_picture}
 
 
@@ -32,8 +33,8 @@ def check_output(path: Path, has_rig: bool = False) -> None:
         raise InputError(f"{path}: the name must end in one of {', '.join(suffixes)}.")
     if has_rig and path.suffix.lower() != ".bvh":
         raise InputError(f"{path}: a rig is a skeleton with no mesh, so the name must end in .bvh.")
-    if path.suffix.lower() in extras.NEEDED_FOR:
-        extras.require(extras.NEEDED_FOR[path.suffix.lower()], path)
+    if module := _NEEDED.get(path.suffix.lower()):
+        check_installed(module, path)
 
 
 def write_motion(

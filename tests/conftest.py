@@ -50,6 +50,22 @@ def smplh(smplh_folder):
 
 
 @pytest.fixture(scope="session")
+def generator():
+    """The shipped Move-in-2D, if its encoders can be downloaded."""
+    from motion_jax import InputError
+    from motion_jax.move_in_2d import load_move_in_2d
+
+    model = load_move_in_2d()
+    try:
+        model.encoders  # noqa: B018
+    except InputError as error:
+        if "cannot be downloaded" not in str(error):
+            raise
+        pytest.skip(str(error))
+    return model
+
+
+@pytest.fixture(scope="session")
 def real_data(tmp_path_factory):
     """Finds a file in $MOTION_JAX_TEST_DATA, and unpacks it if it is a tar archive."""
 

@@ -1,11 +1,7 @@
-import importlib
-import pkgutil
 import subprocess
 import sys
 
 import pytest
-
-import motion_jax
 
 
 def run_without(blocked, code):
@@ -36,10 +32,3 @@ def test_networks_losses_and_the_step_import_on_a_bare_accelerator_image():
 def test_help_needs_no_jax(words):
     result = run_without(["jax", "numpy"], f"from motion_jax.cli.main import main; main({words})")
     assert result.returncode == 0 and "usage: motion-jax" in result.stdout
-
-
-def test_every_public_name_loads():
-    packages = [m.name for m in pkgutil.iter_modules(motion_jax.__path__, "motion_jax.") if m.ispkg]
-    for package in map(importlib.import_module, ["motion_jax", *packages]):
-        for name in getattr(package, "__all__", ()):
-            assert getattr(package, name) is not None

@@ -4,9 +4,10 @@ from pathlib import Path
 
 OPEN_BODY = Path(__file__).parent / "open_body"
 SAMPLE_CLIP = Path(__file__).parent / "sample.bvh"
+SAMPLE_SCENE = Path(__file__).parent / "lawn.jpg"
 SHIPPED_MODELS = {
     f"{name}:small": Path(__file__).parent / f"{name}_small"
     for name in ("humos", "lpn", "move_in_2d")
 }
 
-__all__ = ["OPEN_BODY", "SAMPLE_CLIP"]
+__all__ = ["OPEN_BODY", "SAMPLE_CLIP", "SAMPLE_SCENE"]

@@ -16,8 +16,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
             "shape_body",
             "world_rotations",
         ],
-        "loading": ["load_body"],
-        "motion": ["Motion"],
         "size": ["betas_for", "height_and_mass"],
     },
 )

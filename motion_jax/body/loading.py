@@ -11,9 +11,10 @@ import numpy as np
 from motion_jax.assets import OPEN_BODY
 from motion_jax.body.joints import GENDERS, NUM_JOINTS, PARENTS
 from motion_jax.body.layer import POSE_FEATURES, BodyModel
-from motion_jax.files.arrays import read_npz, read_pickle
 from motion_jax.files.errors import InputError, warn
 from motion_jax.files.folders import find_files, unpacked
+from motion_jax.files.npz import read_npz
+from motion_jax.files.pickles import read_pickle
 
 OPEN = "open"
 DEFAULT_BETAS = 16  # As many as AMASS stores.

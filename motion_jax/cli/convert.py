@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--fps", type=float, metavar="N", help="resample to this rate; for a .pkl, its video's rate"
     )
     parser.add_argument("--track", type=int, metavar="ID", help="of a .pkl (default: the longest)")
+    parser.add_argument("--over", type=Path, metavar="VIDEO", help="draw a .pkl over its video")
     parser.add_argument("--to-body", metavar="PATH", help="refit the clip onto this body model")
     shared.add_rig(parser)
     shared.add_body(parser)
@@ -23,20 +24,32 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    (_draw_over_video if arguments.over else _convert)(arguments)
+
+
+def _draw_over_video(arguments: Namespace) -> None:
+    from motion_jax.body.loading import load_body
+    from motion_jax.move_in_2d.track_overlay import write_track_overlay
+
+    if arguments.input.suffix.lower() != ".pkl":
+        raise InputError("--over draws a .pkl of 4D-Humans over its video. Leave it out.")
+    shared.checked_rig(arguments, arguments.output, arguments.over)
+    files = arguments.input, arguments.over, arguments.output
+    write_track_overlay(*files, load_body(arguments.body), arguments.track)
+    print(arguments.output)
+
+
+def _convert(arguments: Namespace) -> None:
     from motion_jax.body.loading import load_body
     from motion_jax.formats.clips import read_motion
     from motion_jax.formats.fitting import refit
-    from motion_jax.formats.tracks import read_tracked_motion
 
     write = shared.writer(arguments, arguments.output, arguments.input)
     body, options = load_body(arguments.body), shared.fit_options(arguments, arguments.gender)
-    if arguments.input.suffix.lower() == ".pkl":
-        fps = arguments.fps if arguments.source_fps is None else arguments.source_fps
-        motion = read_tracked_motion(arguments.input, body, fps, arguments.track)
-    elif arguments.track is None:
-        motion = read_motion(arguments.input, body, options, arguments.source_fps)
-    else:
-        raise InputError("--track picks a person in a .pkl of 4D-Humans. Leave it out.")
+    rate = arguments.source_fps
+    if rate is None and arguments.input.suffix.lower() == ".pkl":
+        rate = arguments.fps
+    motion = read_motion(arguments.input, body, options, rate, arguments.track)
     if arguments.fps is not None:
         motion = motion.resampled(arguments.fps)
     if arguments.to_body:

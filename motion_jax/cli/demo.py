@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from motion_jax.cli import shared
+from motion_jax.cli.score_table import print_scores
 
 _CAVEAT = """\
 The shipped model moved one take, and refinement through the physics planted its feet. The strict
@@ -20,6 +21,6 @@ def run(arguments: Namespace) -> None:
 
     shared.keep_compilations()
     out = arguments.out
-    shared.print_scores(run_demo(out))
+    print_scores(run_demo(out))
     print(f"\nOpen {out / PAGE} in a browser, or see {out / PICTURE}. The clips are beside them.\n")
     print(_CAVEAT)

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from motion_jax.cli import shared
+from motion_jax.cli.score_table import print_scores
 from motion_jax.files.errors import InputError
 from motion_jax.files.locations import cache_folder
 
@@ -105,10 +106,10 @@ def _evaluate_move_in_2d(arguments: Namespace) -> None:
         f"{report['clips']} {report['split']} clips, {report['seen_prompts']} with a prompt from "
         f"training. Classifier {report['classifier']}; 95% intervals over {report['seeds']} seeds."
     )
-    shared.print_scores(report["methods"])
+    print_scores(report["methods"])
     for name, actions in report["actions"].items():
         print(f"\n{name}")
-        shared.print_scores(actions)
+        print_scores(actions)
 
 
 def _evaluate_lpn(arguments: Namespace) -> None:
@@ -125,10 +126,10 @@ def _evaluate_lpn(arguments: Namespace) -> None:
         return
     for name, scores in report.items():
         print(name)
-        shared.print_scores(scores["styles"])
+        print_scores(scores["styles"])
         print()
     print("Sizes, and means over the styles")
-    shared.print_scores({name: scores["summary"] for name, scores in report.items()})
+    print_scores({name: scores["summary"] for name, scores in report.items()})
 
 
 def _evaluate_humos(arguments: Namespace) -> None:
@@ -152,4 +153,4 @@ def _evaluate_humos(arguments: Namespace) -> None:
     for is_papers in (False, True):
         keys = [key for key in rows["source"] if key.startswith("paper_") == is_papers]
         print()
-        shared.print_scores({key: {name: row[key] for name, row in rows.items()} for key in keys})
+        print_scores({key: {name: row[key] for name, row in rows.items()} for key in keys})

@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from motion_jax.body.loading import load_body
-    from motion_jax.files.text import read_json
+    from motion_jax.files.manifests import read_json
     from motion_jax.models import export
 
     out = locate(arguments.out)

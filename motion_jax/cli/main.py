@@ -1,9 +1,12 @@
 """Parses the command line, and turns bad input into one message."""
 
 import argparse
+import contextlib
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from motion_jax.cli import (
@@ -22,6 +25,7 @@ from motion_jax.cli import (
     walk,
 )
 from motion_jax.files.errors import InputError, InputWarning
+from motion_jax.files.text import printable
 from motion_jax.version import __version__
 
 _COMMANDS = {
@@ -61,17 +65,40 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.overrides and "takes_overrides" not in arguments:
         parser.error(f"unrecognized arguments: {' '.join(arguments.overrides)}")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _unwinding_on_sigterm():
             warnings.simplefilter("always", InputWarning)
             warnings.showwarning = _WarnOnce()
             _COMMANDS[arguments.command].run(arguments)
     except (InputError, OSError) as error:
-        print(f"motion-jax: error: {error}", file=sys.stderr)
+        _say(f"error: {error}")
+        return 1
+    except MemoryError:
+        _say("error: the memory ran out. Give a shorter or smaller input.")
         return 1
     except KeyboardInterrupt:
-        print("motion-jax: interrupted", file=sys.stderr)
+        _say("interrupted")
         return 130
     return 0
+
+
+@contextlib.contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """So that drafts and unpacked archives are removed, as they are after Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _say(message: str) -> None:
+    from tqdm import tqdm
+
+    lines = map(printable, message.split("\n"))  # Messages quote users' files.
+    tqdm.write("motion-jax: " + "\n".join(lines), file=sys.stderr)
 
 
 class _WarnOnce:
@@ -81,8 +108,6 @@ class _WarnOnce:
         self.seen: set[str] = set()
 
     def __call__(self, message: Warning | str, *_origin: Any, **_stream: Any) -> None:
-        from tqdm import tqdm
-
         if str(message) not in self.seen:
             self.seen.add(str(message))
-            tqdm.write(f"motion-jax: warning: {message}", file=sys.stderr)
+            _say(f"warning: {message}")

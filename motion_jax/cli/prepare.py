@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from motion_jax.cli import shared
+from motion_jax.files.text import printable
 
 if TYPE_CHECKING:
     from motion_jax.data.takes import Prepared
@@ -120,7 +121,7 @@ def _prepare_styles(arguments: Namespace) -> None:
     dataset, skipped = prepare_100style(arguments.sources, arguments.out, config)
     print(f"Wrote {dataset.path}")
     for style, frames in dataset.manifest["frames"].items():
-        print(f"  {style:20} {frames / dataset.manifest['fps'] / 60:6.1f} minutes")
+        print(f"  {printable(style):20} {frames / dataset.manifest['fps'] / 60:6.1f} minutes")
     print(skipped.summary() or "Skipped nothing")
 
 
@@ -170,7 +171,10 @@ def _report(prepared: "Prepared") -> None:
         minutes = manifest["frames"][split] / manifest["fps"] / 60
         names = manifest["subjects"][split]
         subjects = f"{len(names):4} subjects: {', '.join(names[:6])}{', …' * (len(names) > 6)}"
-        print(f"  {split:5} {count:6} clips {minutes:8.1f} minutes {subjects.rstrip(': ')}")
+        print(
+            f"  {split:5} {count:6} clips {minutes:8.1f} minutes {printable(subjects.rstrip(': '))}"
+        )
     if actions := manifest.get("actions"):
-        print(f"  {len(actions)} actions: {', '.join(actions[:20])}{', …' * (len(actions) > 20)}")
+        shown = printable(", ".join(actions[:20]))
+        print(f"  {len(actions)} actions: {shown}{', …' * (len(actions) > 20)}")
     print(skipped.summary() or "Skipped nothing")

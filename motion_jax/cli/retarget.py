@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from motion_jax.cli import shared
+from motion_jax.cli.score_table import print_scores
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,4 +51,4 @@ def run(arguments: Namespace) -> None:
     via = f"on the rig {arguments.rig}, by way of this body: " if arguments.rig else ""
     print(f"{arguments.out}: {via}{motion.gender}, {height:.2f} m, {mass:.1f} kg\n")
     before, after = measure(grounded(source, body), body), measure(motion, body)
-    shared.print_scores({"before": compare(before, before), "after": compare(after, before)})
+    print_scores({"before": compare(before, before), "after": compare(after, before)})

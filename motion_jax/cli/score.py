@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from motion_jax.cli import shared
+from motion_jax.cli.score_table import print_scores
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,4 +36,4 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         print(json.dumps(scores))
     else:
-        shared.print_scores({arguments.clip.name: scores})
+        print_scores({arguments.clip.name: scores})

@@ -1,8 +1,8 @@
-"""Flags and tables that several commands have in common."""
+"""Flags that several commands have in common."""
 
 import sys
 from argparse import ArgumentParser, Namespace, _ActionsContainer
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from motion_jax.formats.fitting import FitOptions
     from motion_jax.formats.rig import Rig
 
-_FINE = ("mse", "bone")  # Two decimals would round these away.
 OUTPUT_FORMATS = ".npz, .bvh, .glb, .html, .mp4, .gif or .png"
 
 
@@ -59,7 +58,7 @@ def add_rig(parser: ArgumentParser) -> None:
 
 def checked_rig(arguments: Namespace, out: Path, source: Path | None = None) -> "Rig | None":
     """Checks `out` and reads the rig before any work is done. `source` is the command's input."""
-    from motion_jax.files.text import read_json
+    from motion_jax.files.manifests import read_json
     from motion_jax.formats.rig import read_rig
     from motion_jax.outputs import check_output
 
@@ -149,27 +148,8 @@ def add_fit(parser: ArgumentParser) -> None:
 
 
 def fit_options(arguments: Namespace, gender: str | None) -> "FitOptions":
-    from motion_jax.files.text import read_json
+    from motion_jax.files.manifests import read_json
     from motion_jax.formats.fitting import FitOptions
 
     mapping = read_json(arguments.mapping) if arguments.mapping else None
     return FitOptions(gender, mapping, arguments.unit, arguments.up)
-
-
-def print_scores(columns: Mapping[str, Mapping[str, Any]]) -> None:
-    """One row per score, and one column per clip."""
-    rows = [["", *columns]]
-    for key in next(iter(columns.values())):
-        values = (scores[key] for scores in columns.values())
-        rows.append([key, *(_figure(value, 4 if key in _FINE else 2) for value in values)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for label, *cells in rows:
-        print(label.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
-
-
-def _figure(value: Any, decimals: int) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, Mapping):  # a mean and its interval
-        return " ± ".join(f"{x:.{decimals}f}" for x in value.values() if x is not None)
-    return f"{value:,}" if isinstance(value, int) else f"{value:.{decimals}f}"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from motion_jax.cli import shared
 from motion_jax.files.errors import InputError
+from motion_jax.files.text import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -42,9 +43,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-
     from motion_jax.body.loading import load_body
-    from motion_jax.formats.bvh import write_bvh
+    from motion_jax.formats.bvh_writer import write_bvh
     from motion_jax.lpn.controller import Command
     from motion_jax.lpn.inference import load_lpn
     from motion_jax.lpn.live import steer_live
@@ -53,13 +53,13 @@ def run(arguments: Namespace) -> None:
     shared.keep_compilations()
     model = load_lpn(arguments.model)
     model = model.without_foot_ik() if arguments.no_ik else model
-    first = "Neutral" if "Neutral" in model.styles else model.styles[0]
-    style, out = {first: 1.0} if arguments.style is None else arguments.style, arguments.out
+    style = {model.usual_style: 1.0} if arguments.style is None else arguments.style
+    out = arguments.out
     if arguments.list:
         for name, (low, high) in zip(
             model.styles, model.variables["styles"]["speeds"], strict=True
         ):
-            print(f"{name:20} {low:.2f} to {high:.2f} m/s")
+            print(f"{printable(name):20} {low:.2f} to {high:.2f} m/s")
     elif arguments.live:
         if arguments.path or arguments.rig or arguments.seconds is not None:
             raise InputError("--path, --rig and --seconds are for a clip. Give --out, not --live.")

@@ -6,11 +6,11 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "arrays": ["Mean"],
+        "camera": ["Camera"],
         "rotations": [
             "angle_between",
             "from_6d",
             "from_axis_angle",
-            "slerp",
             "to_6d",
             "to_axis_angle",
         ],

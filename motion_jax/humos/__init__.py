@@ -5,9 +5,8 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
-        "dataset": ["prepare_amass", "prepare_bvh"],
+        "dataset": ["PrepareOptions", "prepare_amass", "prepare_bvh"],
         "inference": ["TrainedHumos", "load_humos"],
         "model": ["Humos"],
-        "residual": ["ResidualHumos"],
     },
 )

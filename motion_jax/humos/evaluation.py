@@ -18,7 +18,7 @@ from motion_jax.humos.splits import read_splits
 from motion_jax.physics import metrics, refinement
 from motion_jax.physics.contact import grounded
 from motion_jax.physics.metrics import Measurements, Scores
-from motion_jax.training.bundles import load_trained
+from motion_jax.training.bundles import chosen_dataset, load_trained
 
 # "paper" measures the paper's five scores as the authors' code does. docs/evaluation.md has both.
 Protocol = Literal["strict", "paper"]
@@ -43,17 +43,11 @@ def load_test(
 ) -> Test:
     """The runs or bundles `sources`, and their pairs. Data and body default to the first run's."""
     bundles = {source: load_trained(source) for source in sources}
-    first: dict = next((bundle.manifest["config"] for bundle in bundles.values()), {})
-    data, model = data or first.get("data"), load_body(body or first.get("body"))
-    if not data:
-        raise InputError(
-            "Only a run knows its dataset. Pass --data DIR, from `motion-jax prepare`."
-        )
+    first: dict = next((bundle.config for bundle in bundles.values()), {})
+    data, model = chosen_dataset(data, first), load_body(body or first.get("body"))
     # A run in a folder named as a baseline must not share that baseline's row.
     models = {
-        f"./{name}" if name in ("source", "copy", "scale") else name: from_bundle(
-            bundle, model, name
-        )
+        f"./{name}" if name in ("source", "copy", "scale") else name: from_bundle(bundle, model)
         for name, bundle in bundles.items()
     }
     found = read_splits(data, model, [split])

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from motion_jax.data.splits import SPLITS
 from motion_jax.files.errors import InputError, warn
-from motion_jax.files.text import read_table, read_text
+from motion_jax.files.limits import MAX_FRAMES, MAX_TABLE_BYTES
+from motion_jax.files.tables import read_table
+from motion_jax.files.text import read_text
 from motion_jax.humos.features import FPS
 
 # AMASS renamed its subsets. The index has the old names, and downloads have either.
@@ -85,8 +87,8 @@ def read_segments(folder: Path) -> dict[TakeKey, list[Segment]]:
             ) from None
         key, plain = take_key(row["source_path"]), _padded(row["new_name"])
         unlisted -= {plain, f"M{plain}"}
-        if "humanact12" not in key and not 0 <= start < stop:
-            raise InputError(f"{index}, line {line}: the segment {start} to {stop} is empty.")
+        if "humanact12" not in key and not 0 <= start < stop <= MAX_FRAMES:
+            raise InputError(f"{index}, line {line}: {start} to {stop} is no segment. Mend it.")
         for name, mirrored in ((plain, False), (f"M{plain}", True)):
             if name in split_of and not (mirrored and split_of[name] == "test"):
                 segment = Segment(name, split_of[name], mirrored, start, stop)
@@ -107,7 +109,7 @@ def _padded(name: str) -> str:
 def _read_ids(path: Path) -> list[str]:
     """Words above the first id are a title, and a word after it is a damaged id."""
     ids: list[str] = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_text(path, MAX_TABLE_BYTES).split("\n"), 1):
         words = re.findall(r"[\w.]+", line)
         if all(re.fullmatch(r"M?\d+(\.npy)?", word, re.IGNORECASE) for word in words):
             ids += map(_padded, words)

@@ -26,7 +26,7 @@ from motion_jax.physics.mass import Parts, cut_into_parts
 from motion_jax.physics.refinement import carry_change
 from motion_jax.training.bundles import Bundle, load_trained
 from motion_jax.training.stablehlo import Program
-from motion_jax.training.task import Batch, Variables, first_mismatch
+from motion_jax.training.task import Batch, Variables
 
 SHIPPED = "humos:small"
 
@@ -71,24 +71,26 @@ class TrainedHumos:
 
 def load_humos(source: str | Path = SHIPPED, body: BodyModel | None = None) -> TrainedHumos:
     """The shipped model, a bundle, or a run. `body` must be the one that it was trained on."""
-    return from_bundle(load_trained(source), body, str(source))
+    return from_bundle(load_trained(source), body)
 
 
-def from_bundle(bundle: Bundle, body: BodyModel | None, name: str) -> TrainedHumos:
-    config = bundle.manifest["config"]
-    if bundle.manifest["model"] != "humos":
-        raise InputError(f"{name} is a {bundle.manifest['model']} model. Give a HUMOS model.")
+def from_bundle(bundle: Bundle, body: BodyModel | None) -> TrainedHumos:
+    config = completed(bundle).config
     body = body or load_body(config.get("body"))
-    check_same_body(body, bundle.manifest.get("body"), f"The model {name}")
-    network = make_network(config)
-    wanted = jax.eval_shape(network.initial_variables, jax.random.key(0))
-    if fault := first_mismatch(bundle.variables, wanted):
-        raise InputError(f"{name} does not fit its own config: {fault}. Export the run again.")
-    return TrainedHumos(network, bundle.variables, config["frames"], body)
+    check_same_body(body, bundle.manifest.get("body"), f"The model {bundle.name}")
+    return TrainedHumos(make_network(config), bundle.variables, config["frames"], body)
+
+
+def completed(bundle: Bundle) -> Bundle:
+    """A checkpoint is all that HUMOS needs, so this only checks it."""
+    bundle.check_model("humos")
+    network = make_network(bundle.config)
+    bundle.check_shapes(jax.eval_shape(network.initial_variables, jax.random.key(0)))
+    return bundle
 
 
 def make_program(bundle: Bundle, body: BodyModel | None) -> Program:
-    model = from_bundle(bundle, body, "to export")
+    model = from_bundle(bundle, body)
     still = np.zeros((1, NUM_JOINTS, 3)), np.zeros((1, 3))
     motion = Motion(*still, features.FPS, np.zeros(1), model.body.genders[0], model.body.name)
     arrays = model._on_device

@@ -9,6 +9,7 @@ from motion_jax.humos.residual import ResidualHumos
 from motion_jax.physics.balance import ZmpVariant
 from motion_jax.training.metric_log import LOOP_KEYS
 from motion_jax.training.settings import (
+    MAX_LAYERS,
     MAX_SIZE,
     check_keys,
     check_rules,
@@ -41,6 +42,7 @@ def _network_rules(network: Mapping[str, Any], frames: object) -> Iterator[tuple
     sizes = [size for key, size in network.items() if key != "dropout"]
     yield f"frames must be from 3 to {MAX_SIZE:,}", is_size(frames, 3)
     yield f"network sizes must be whole numbers from 1 to {MAX_SIZE:,}", all(map(is_size, sizes))
+    yield f"network.layers must be at most {MAX_LAYERS}", network["layers"] <= MAX_LAYERS
     if "heads" in network:
         latent, identity, heads, rate = (
             network[k] for k in ("latent", "identity", "heads", "dropout")

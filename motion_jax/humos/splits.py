@@ -30,7 +30,7 @@ def read_splits(data: str, body: BodyModel, splits: Sequence[str]) -> Data:
         return Data(
             {split: train if split == "train" else held_out for split in splits}, SAMPLE, {}
         )
-    dataset = store.open_dataset(data, clips.KIND)
+    dataset = store.open_dataset(data, clips.KIND, {"body": dict, "subjects": {str: [str]}})
     check_same_body(body, dataset.manifest["body"], f"The dataset {data}")
     examples = {split: dataset.read(split) for split in splits}
     for gender in {clip["gender"] for split in examples.values() for clip in split}:

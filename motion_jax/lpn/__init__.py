@@ -11,6 +11,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "controller": ["Command", "State"],
         "dataset": ["prepare_100style"],
         "inference": ["TrainedLpn", "load_lpn"],
+        "inline": ["steer"],
         "model": ["Lpn"],
         "new_styles": ["add_style"],
         "walking": ["to_motion", "walk"],

@@ -9,13 +9,21 @@ from typing import Any
 import numpy as np
 
 from motion_jax.body.joints import SIDES
-from motion_jax.files.errors import InputError
+from motion_jax.files.errors import InputError, blaming
+from motion_jax.files.limits import MAX_JOINTS
+from motion_jax.files.manifests import check_layout
 from motion_jax.geometry import kinematics, rotations
 from motion_jax.geometry.arrays import Array, namespace
 from motion_jax.geometry.skeleton import Animation, Skeleton
 
 ROLES = ("hip", "knee", "ankle", "toe", "hand")
 SKELETON_KEYS = ("unit", "mirror", *(f"{side}_{role}" for side in SIDES for role in ROLES))
+_LAYOUT = {
+    "names": [str],
+    "parents": [int],
+    "is_end_site": [bool],
+    "settings": dict.fromkeys(SKELETON_KEYS[1:], str),
+}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -122,8 +130,19 @@ class Character:
         return skeleton | {"settings": dict(self.settings)}
 
     @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> "Character":
-        names, parents, ends = (tuple(record[key]) for key in ("names", "parents", "is_end_site"))
-        offsets = np.array(record["offsets"], float).reshape(len(names), 3)
-        settings = record["settings"] | {"unit": float(record["settings"]["unit"])}
-        return cls(Skeleton(names, parents, offsets, ends), settings)
+    def from_json(cls, record: Any, owner: object) -> "Character":
+        check_layout(record, _LAYOUT, owner, "character")
+        with blaming(f"{owner} has no usable 'character'", "Restore it, or make it again."):
+            names, parents, ends = (tuple(record[k]) for k in ("names", "parents", "is_end_site"))
+            offsets = np.array(record["offsets"], float).reshape(len(names), 3)
+            settings = record["settings"] | {"unit": float(record["settings"]["unit"])}
+            rules = (
+                len(names) == len(parents) == len(ends) <= MAX_JOINTS,
+                parents[0] == -1 and all(0 <= p <= n for n, p in enumerate(parents[1:])),
+                not any(ends[parent] for parent in parents[1:]),
+                not any(set(name) & set("{\r\n") for name in names),  # They would be BVH syntax.
+                0 < settings["unit"] < 1e3 and abs(offsets).max() * settings["unit"] < 1e3,
+            )
+            if not all(rules):
+                raise ValueError("it is no skeleton")
+            return cls(Skeleton(names, parents, offsets, ends), settings)

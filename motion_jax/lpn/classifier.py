@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from motion_jax.data.store import Example
+from motion_jax.files.extras import require
 from motion_jax.lpn import features
 from motion_jax.lpn.character import Character
 from motion_jax.lpn.takes import blocks
-from motion_jax.render.extras import require
 
 _WINDOW, _STRIDE = 60, 15  # frames
 

@@ -16,7 +16,7 @@ from motion_jax.lpn.batches import Style
 from motion_jax.lpn.character import Character
 from motion_jax.lpn.loss import make_clips, standardise
 from motion_jax.lpn.model import Lpn
-from motion_jax.lpn.settings import make_network
+from motion_jax.lpn.settings import check_config, make_network
 from motion_jax.lpn.styles import read_styles
 from motion_jax.lpn.takes import forward, speeds_of
 from motion_jax.training.bundles import Bundle
@@ -25,13 +25,12 @@ from motion_jax.training.task import Variables
 SHOWN_CLIPS = 16  # of each style, in the map of codes
 
 
-def completed(bundle: Bundle, name: str = "The model") -> Bundle:
+def with_styles(bundle: Bundle) -> Bundle:
     """A run's checkpoint with its character and its styles, which are read from its dataset."""
-    if bundle.manifest["model"] != "lpn":
-        raise InputError(f"{name} is a {bundle.manifest['model']} model. Give an LPN model.")
+    bundle.check_model("lpn")
+    check_config(config := bundle.config)
     if "styles" in bundle.variables:
         return bundle
-    config = bundle.manifest["config"]
     if config["data"] != SAMPLE and not locate(config["data"]).exists():
         raise InputError(
             f"A run makes its style codes from its dataset, and {config['data']} is not here. "
@@ -41,6 +40,7 @@ def completed(bundle: Bundle, name: str = "The model") -> Bundle:
     if fingerprint != bundle.manifest["training"]["dataset"]:
         raise InputError(f"{config['data']} is no longer the dataset that the run was trained on.")
     network = make_network(config, len(character.nodes), len(styles))
+    bundle.check_shapes(jax.eval_shape(network.initial_variables, jax.random.key(0)))
     rows = []
     for label, takes in enumerate(styles.values()):
         code = np.eye(len(styles), dtype=np.float32)[label]

@@ -20,6 +20,7 @@ from motion_jax.lpn.character import Character
 from motion_jax.lpn.features import FPS
 from motion_jax.lpn.settings import check_data_config
 from motion_jax.lpn.tables import Tables, find_tables, style_and_gait
+from motion_jax.training.settings import as_dict
 
 
 def prepare_100style(
@@ -27,7 +28,7 @@ def prepare_100style(
 ) -> Prepared:
     """`config` is that of configs/lpn.py, whose `skeleton` and `contact` are read here."""
     out, skipped = Path(out), Skipped()
-    check_data_config(config)
+    check_data_config(config := as_dict(config))
     store.check_destination(out)
     with found_takes(sources, [".bvh"]) as found:
         tables = find_tables(found)

@@ -18,7 +18,7 @@ from motion_jax.lpn.inference import TrainedLpn, from_bundle
 from motion_jax.lpn.loss import prediction_loss
 from motion_jax.lpn.noise import Noise
 from motion_jax.lpn.styles import Data, read_styles
-from motion_jax.training.bundles import load_trained
+from motion_jax.training.bundles import chosen_dataset, load_trained
 from motion_jax.training.task import whole
 
 Scores = dict[str, float | None]
@@ -34,12 +34,9 @@ class Test(NamedTuple):
 def load_test(sources: Sequence[str], data: str | None = None) -> Test:
     """The runs or bundles `sources`, and the dataset, which defaults to the first run's."""
     bundles = {source: load_trained(source) for source in sources}
-    models = {source: from_bundle(bundle, source) for source, bundle in bundles.items()}
-    config = bundles[sources[0]].manifest["config"]
-    if not (data := data or config["data"]):
-        raise InputError(
-            "Only a run knows its dataset. Pass --data DIR, from `motion-jax prepare 100style`."
-        )
+    models = {source: from_bundle(bundle) for source, bundle in bundles.items()}
+    config = bundles[sources[0]].config
+    data = chosen_dataset(data, config)
     found = read_styles(config | {"data": data, "held_out_styles": ""})
     for name, model in models.items():
         if model.character.to_json() != found.character.to_json():

@@ -10,18 +10,19 @@ import jax
 import numpy as np
 
 from motion_jax.files.errors import InputError, warn
+from motion_jax.files.manifests import check_layout
 from motion_jax.geometry.arrays import Array
 from motion_jax.geometry.skeleton import Animation
 from motion_jax.lpn import controller
 from motion_jax.lpn.character import Character
-from motion_jax.lpn.codes import SHOWN_CLIPS, completed
+from motion_jax.lpn.codes import SHOWN_CLIPS, with_styles
 from motion_jax.lpn.controller import MAX_SPEED, MAX_TURN, USUAL_TURN, Command, State, Tuning
 from motion_jax.lpn.features import FPS
 from motion_jax.lpn.model import Lpn
 from motion_jax.lpn.settings import make_network, make_tuning
 from motion_jax.training.bundles import Bundle, load_trained
 from motion_jax.training.stablehlo import Program
-from motion_jax.training.task import Variables, first_mismatch
+from motion_jax.training.task import Variables
 
 SHIPPED = "lpn:small"
 _CHUNK = 120  # frames to a compiled scan, so that any length compiles once
@@ -40,6 +41,10 @@ class TrainedLpn:
 
     def without_foot_ik(self) -> "TrainedLpn":
         return dataclasses.replace(self, tuning=self.tuning._replace(foot_ik=False))
+
+    @property
+    def usual_style(self) -> str:
+        return "Neutral" if "Neutral" in self.styles else self.styles[0]
 
     @property
     def added(self) -> tuple[str, ...]:
@@ -183,20 +188,22 @@ def _scan(
 
 def load_lpn(source: str | Path = SHIPPED) -> TrainedLpn:
     """The shipped model, a bundle, or a run."""
-    return from_bundle(load_trained(source), str(source))
+    return from_bundle(load_trained(source))
 
 
-def from_bundle(bundle: Bundle, name: str) -> TrainedLpn:
-    bundle = completed(bundle, name)
-    try:
-        character = Character.from_json(bundle.manifest["character"])
-        styles = tuple(bundle.manifest["styles"])
-        is_usable = 0 < len({style.casefold() for style in styles}) == len(styles)
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
-        is_usable = False
-    if not is_usable:
-        raise InputError(f"{name} has no usable character or styles. Export the run again.")
-    network = make_network(bundle.manifest["config"], len(character.nodes), len(styles))
+def completed(bundle: Bundle) -> Bundle:
+    from_bundle(bundle := with_styles(bundle))
+    return bundle
+
+
+def from_bundle(bundle: Bundle) -> TrainedLpn:
+    bundle = with_styles(bundle)
+    check_layout(bundle.manifest, {"styles": [str]}, bundle.name)
+    character = Character.from_json(bundle.manifest.get("character"), bundle.name)
+    styles = tuple(bundle.manifest["styles"])
+    if not 0 < len({style.casefold() for style in styles}) == len(styles):
+        raise InputError(f"{bundle.name} has no usable 'styles'. Export the run again.")
+    network = make_network(bundle.config, len(character.nodes), len(styles))
     code = 4 * network.hidden if network.styling == "film" else len(styles)
     shapes = {
         "code": [code],
@@ -210,15 +217,13 @@ def from_bundle(bundle: Bundle, name: str) -> TrainedLpn:
     if (added := bundle.variables.get("added")) is not None:
         count = min(len(jax.tree.leaves(added)[0]), len(styles))
         wanted["added"] = dict.fromkeys(("before", "after"), np.empty((count, SHOWN_CLIPS, code)))
-    if fault := first_mismatch(bundle.variables, wanted):
-        raise InputError(f"{name} does not fit its own config: {fault}. Export the run again.")
-    tuning = make_tuning(bundle.manifest["config"])
-    return TrainedLpn(network, character, bundle.variables, styles, tuning)
+    bundle.check_shapes(wanted)
+    return TrainedLpn(network, character, bundle.variables, styles, make_tuning(bundle.config))
 
 
 def make_program(bundle: Bundle, body: object) -> Program:
     """The network with its statistics and codes. docs/bundles.md has the batch."""
-    model = from_bundle(bundle, "The model to export")
+    model = from_bundle(bundle)
     network, variables = model.network, model._on_device
 
     def predict(batch: dict[str, Array]) -> dict[str, Array]:

@@ -9,12 +9,10 @@ import numpy as np
 
 from motion_jax.body.layer import BodyModel
 from motion_jax.files.errors import InputError
-from motion_jax.formats.fitting import fit_stream
 from motion_jax.lpn import controller, triangle
-from motion_jax.lpn.controller import Command, State
-from motion_jax.lpn.features import FPS
+from motion_jax.lpn.controller import Command
 from motion_jax.lpn.inference import Blend, TrainedLpn
-from motion_jax.lpn.walking import fit_options, walk
+from motion_jax.lpn.walker import Walker
 from motion_jax.render.puppet import Puppet
 from motion_jax.render.server import HOST, local_server
 
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
 
 _SHOWN_FPS = 30
 _MOST_STEPS = 6  # between two pictures. A slower machine plays in slow motion.
-_STYLE_EASE = 0.08  # for each frame
 _TRIANGLE_AT, _TRIANGLE_SIZE = (-1.75, 0.0, 1.1), 0.5  # m
 # Its label, keys, slider and change.
 _KEYS: list[tuple[str, list[Any], str, float]] = [
@@ -49,29 +46,20 @@ def steer_live(
 ) -> None:
     """Runs until `stop` is set or the user interrupts, and listens on 127.0.0.1 only."""
     weights, stop = model.weights(style), stop or threading.Event()
-    model.check(command, weights)
     if np.count_nonzero(weights) > 3:
         raise InputError("The triangle has three corners. Give at most three styles.")
-    first = walk(style, seconds=4, model=model)  # Soles find their level only in walking.
-    on_body = fit_stream(first, body, fit_options(model, gender))
-    state = model.step(model.start(weights), command, weights)  # Compiles before anyone watches.
+    walker = Walker(model, body, command, weights, gender)
     with local_server(port, "Live steering") as server:
-        puppet = Puppet(server, on_body(first[:1]), body)
-        panel = _Panel(server, model, command, weights)
+        puppet, panel = Puppet(server, walker.pose(), body), _Panel(server, model, command, weights)
         on_ready(f"http://{HOST}:{server.get_port()}")
-        clock = time.monotonic()
-        while not stop.wait(max(clock + 1 / _SHOWN_FPS - time.monotonic(), 0)):
-            due = int((time.monotonic() - clock) * FPS)
-            clock += due / FPS
-            if not server.get_clients():
-                continue
-            for _ in range(min(due, _MOST_STEPS)):
-                weights = weights + np.float32(_STYLE_EASE) * (panel.weights() - weights)
-                state = model.step(state, panel.command(), weights)
-            pose = state.pose.rotations, state.pose.positions[0]
-            with server.atomic():
-                puppet.pose(on_body(model.animation(*(np.asarray(part)[None] for part in pose))))
-                panel.report(state, weights)
+        while not stop.wait(max(walker.clock + 1 / _SHOWN_FPS - time.monotonic(), 0)):
+            walker.catch_up(
+                panel.command(), panel.weights(), _MOST_STEPS * bool(server.get_clients())
+            )
+            if server.get_clients():
+                with server.atomic():
+                    puppet.pose(walker.pose())
+                    panel.report(walker.readings())
 
 
 class _Panel:
@@ -80,7 +68,7 @@ class _Panel:
     def __init__(
         self, server: "ViserServer", model: TrainedLpn, command: Command, weights: np.ndarray
     ) -> None:
-        self._model, gui = model, server.gui
+        gui = server.gui
         gui.add_markdown(_HELP)
         turn, facing = controller.MAX_TURN, (command.facing + 180) % 360 - 180
         self._sliders: dict[str, Any] = {
@@ -117,16 +105,7 @@ class _Panel:
     def weights(self) -> np.ndarray:
         return self._triangle.weights()
 
-    def report(self, state: State, weights: np.ndarray) -> None:
-        low, high = self._model.speed_range(weights)
-        speed, shares = self._sliders["speed"].value, zip(self._model.styles, weights, strict=True)
-        fault = "" if self._model.was_performed(speed, weights) else " (outside it)"
-        heading = round(np.degrees(float(state.heading))) % 360
-        readings = {
-            "Reached": f"{max(float(state.pace), 0):.1f} m/s, heading {heading}°",
-            "Range": f"{low:.2f} to {high:.2f} m/s{fault}",
-            "Blend": ",".join(f"{name}:{share:.2f}" for name, share in shares if share >= 0.005),
-        }
+    def report(self, readings: dict[str, str]) -> None:
         for name, text in readings.items():
             self._readings[name].value = text
 

@@ -23,7 +23,7 @@ from motion_jax.geometry.skeleton import Animation
 from motion_jax.lpn import takes
 from motion_jax.lpn.batches import Style, training_batch
 from motion_jax.lpn.character import Character
-from motion_jax.lpn.codes import SHOWN_CLIPS, clip_codes, completed, describe
+from motion_jax.lpn.codes import SHOWN_CLIPS, clip_codes, describe, with_styles
 from motion_jax.lpn.features import FPS
 from motion_jax.lpn.inference import SHIPPED, TrainedLpn, from_bundle, load_lpn
 from motion_jax.lpn.loss import prediction_loss
@@ -55,11 +55,11 @@ def add_style(
     old styles. `symmetric` also learns from the takes' mirror images.
     """
     out = locate(out)
-    bundle = completed(bundles.load_trained(model), str(model))
-    base = from_bundle(bundle, str(model))
+    bundle = with_styles(bundles.load_trained(model))
+    base = from_bundle(bundle)
     _check_request(name, steps, base)
     _check_nothing_is_lost(out, [*base.styles, name])
-    config = bundle.manifest["config"] | {"steps": steps, "init_from": ""}
+    config: dict[str, Any] = bundle.config | {"steps": steps, "init_from": ""}
     check_config(config)
     with found_takes(clips, [".bvh"]) as found:
         tables = find_tables(found)
@@ -80,9 +80,9 @@ def add_style(
     tables_now = {key: _appended(base.variables.get(key, {}), row) for key, row in rows.items()}
     manifest = {key: value for key, value in bundle.manifest.items() if key != "stablehlo"}
     manifest["styles"] = [*base.styles, name]
-    result = bundles.Bundle(manifest, base.variables | tables_now)
+    result = bundles.Bundle(manifest, base.variables | tables_now, str(out))
     bundles.write_bundle(result, out)
-    return from_bundle(result, str(out))
+    return from_bundle(result)
 
 
 def _check_request(name: str, steps: int, base: TrainedLpn) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from motion_jax.files.errors import InputError
-from motion_jax.files.text import read_table
+from motion_jax.files.tables import read_table
 from motion_jax.geometry.arrays import length
 from motion_jax.lpn.controller import MAX_TURN, Command
 
@@ -15,7 +15,7 @@ _SPACING = 0.02  # m
 _LOOK_SECONDS, _LEAST_LOOK = 0.8, 0.5  # ahead along the path; m
 _BRAKING_SECONDS = 0.45  # The character goes on for about this long when told to stop.
 _LEAST_SECONDS = 2.0  # A short path is walked slowly, or braking would start at once.
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
+_NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*+|[.,]\d+)([eE][+-]?\d{1,2})?")
 
 
 def read_path(path: str | Path) -> np.ndarray:

@@ -8,11 +8,11 @@ import numpy as np
 
 from motion_jax.data.store import Example
 from motion_jax.files.atomic import atomic_file
+from motion_jax.files.extras import require
 from motion_jax.lpn.codes import SHOWN_CLIPS, clip_codes
 from motion_jax.lpn.features import FPS
 from motion_jax.lpn.inference import TrainedLpn
 from motion_jax.lpn.takes import forward
-from motion_jax.render.extras import require
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from motion_jax.files.manifests import check_layout
 from motion_jax.lpn.character import SKELETON_KEYS
 from motion_jax.lpn.controller import Tuning
 from motion_jax.lpn.model import GATINGS, STYLINGS, Lpn
@@ -22,6 +23,7 @@ _KEYS = {
     *("skeleton", "contact", "network", "noise", "held_out_styles", "use_idle"),
     *("frames_per_clip", "styles_per_batch", "code_clips", "steering"),
 }
+_LAYOUT = {"data": str, "held_out_styles": str, "batch_size": int, "noise": {str: float | int}}
 _NETWORK_KEYS = network_keys(Lpn) - {"joints", "styles"}
 
 
@@ -50,8 +52,9 @@ def make_tuning(config: Mapping[str, Any]) -> Tuning:
 
 def check_data_config(config: Mapping[str, Any]) -> None:
     check_top_keys(config, _KEYS)
-    check_keys(dict(config["skeleton"]), SKELETON_KEYS, "skeleton.")
-    check_keys(dict(config["contact"]), ("speed", "height", "find_floor"), "contact.")
+    check_layout(config, _LAYOUT, "The config")
+    check_keys(config["skeleton"], SKELETON_KEYS, "skeleton.")
+    check_keys(config["contact"], ("speed", "height", "find_floor"), "contact.")
     lengths = config["skeleton"]["unit"], config["contact"]["speed"], config["contact"]["height"]
     is_valid = all(isinstance(value, int | float) and 0 < value < math.inf for value in lengths)
     check_rules([("skeleton.unit, contact.speed and contact.height must be above 0", is_valid)])

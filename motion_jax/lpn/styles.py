@@ -15,6 +15,7 @@ from motion_jax.lpn.character import ROLES, Character
 from motion_jax.lpn.dataset import character_of, to_example
 from motion_jax.lpn.tables import Tables
 
+_LAYOUT = {"character": dict, "contact": {"speed": float | int, "height": float | int}}
 _CMU_NAMES = dict(zip(ROLES, ("UpLeg", "Leg", "Foot", "ToeBase", "Hand"), strict=True))
 _SAMPLE_SKELETON = {"unit": 0.056444, "mirror": "Left:Right,L:R"} | {
     f"{side}_{role}": side.title() + name for role, name in _CMU_NAMES.items() for side in SIDES
@@ -41,10 +42,10 @@ def read_styles(config: Mapping[str, Any]) -> Data:
 
 
 def _stored(path: str) -> tuple[list[Example], Data]:
-    dataset = store.open_dataset(path, takes.KIND)
+    dataset = store.open_dataset(path, takes.KIND, _LAYOUT)
     notes = dataset.manifest
-    data = Data(Character.from_json(notes["character"]), {}, notes["fingerprint"], notes["contact"])
-    return dataset.read(takes.SPLIT), data
+    character = Character.from_json(notes["character"], path)
+    return dataset.read(takes.SPLIT), Data(character, {}, notes["fingerprint"], notes["contact"])
 
 
 def _sample(config: Mapping[str, Any]) -> tuple[list[Example], Data]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from motion_jax.data.takes import Take
 from motion_jax.files.errors import InputError, warn
-from motion_jax.files.text import read_table
+from motion_jax.files.tables import read_table
 
 GAITS = ("BR", "BW", "FR", "FW", "ID", "SR", "SW", "TR1", "TR2", "TR3")
 _CUTS, _LIST = "frame_cuts.csv", "dataset_list.csv"
@@ -59,7 +59,7 @@ def _read_cuts(path: Path) -> dict[tuple[str, str], tuple[int, int]]:
     for line, row in read_table(path, ["STYLE_NAME"], optional=columns):
         for gait in GAITS:
             cells = [row[f"{gait}_{end}"] for end in ("START", "STOP")]
-            if all(cell.upper() in ("", "N/A", "#N/A", "NA", "-") for cell in cells):
+            if all(cell.upper() in ("", "N/A", "#N/A", "NA", "-", "–") for cell in cells):
                 continue
             numbers = [re.fullmatch(r"(\d{1,9})(?:[.,]0{1,2})?", cell) for cell in cells]
             cut = tuple(int(number[1]) for number in numbers if number)

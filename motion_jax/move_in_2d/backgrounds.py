@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from motion_jax.files.errors import InputError
+from motion_jax.files.extras import require
 from motion_jax.files.limits import check_fps
 from motion_jax.formats.phalp import TrackFile, decode_mask
 from motion_jax.formats.tracks import Span
-from motion_jax.render.extras import require
 
 _WIDTH = 640  # Flow is measured at this width.
 _STILL_FLOW = 0.1  # pixels a frame
@@ -53,7 +53,7 @@ class Video:
             for span in spans
         ]
         wanted = {frame for frames in chosen for frame in frames}
-        pictures = dict(self._frames(wanted | {frame + 1 for frame in wanted}, tracks))
+        pictures = dict(self.pictures(wanted | {frame + 1 for frame in wanted}, tracks))
         if missing := wanted - set(pictures):
             raise InputError(
                 f"{self.path} ends before frame {min(missing)} of its tracks.", "other tracks"
@@ -65,7 +65,8 @@ class Video:
             [self._still(pictures[f], masks[f], pictures.get(f + 1)) for f in own] for own in chosen
         ]
 
-    def _frames(self, wanted: set[int], tracks: TrackFile) -> Iterator[tuple[int, np.ndarray]]:
+    def pictures(self, wanted: set[int], tracks: TrackFile) -> Iterator[tuple[int, np.ndarray]]:
+        """Each of those frames with its number, in RGB and 640 pixels wide."""
         capture, size = self._open(), (_WIDTH, max(round(_WIDTH * tracks.height / tracks.width), 1))
         try:
             for frame in range(max(wanted) + 1):
@@ -79,12 +80,8 @@ class Video:
                             f"{tracks.width} × {tracks.height} video.",
                             "other tracks",
                         )
-                    yield (
-                        frame,
-                        self.cv2.resize(picture, size, interpolation=self.cv2.INTER_AREA)[
-                            ..., ::-1
-                        ],
-                    )
+                    small = self.cv2.resize(picture, size, interpolation=self.cv2.INTER_AREA)
+                    yield frame, small[..., ::-1]
         finally:
             capture.release()
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from motion_jax.data.splits import SPLITS, split_groups
 from motion_jax.data.takes import Skipped, Take
 from motion_jax.files.errors import InputError, warn
-from motion_jax.files.text import read_table
+from motion_jax.files.tables import read_table
 
 _OPTIONAL = ("caption", "description", "action", "subject", "split", "span")
 _SPLIT_NAMES = {"": "", "training": "train", "validation": "val"} | {s: s for s in SPLITS}
-_SPAN = r"(\d+(?:[.,]\d+)?)\s*[-–]\s*(\d+(?:[.,]\d+)?)"
+_SPAN = r"(\d{1,9}(?:[.,]\d{1,20})?)\s*+[-–]\s*+(\d{1,9}(?:[.,]\d{1,20})?)"
 _OPPOSITES = {"left": "right", "right": "left", "clockwise": "counterclockwise"}
 _PEOPLE = ("a person", "a man", "a woman", "someone")
 

@@ -24,6 +24,7 @@ from motion_jax.move_in_2d.dataset import Contents, stored_picture
 from motion_jax.move_in_2d.inference import MoveIn2d, load_move_in_2d
 from motion_jax.move_in_2d.pictures import focal_length
 from motion_jax.move_in_2d.splits import check_fits, read_splits
+from motion_jax.training.bundles import chosen_dataset
 
 _TABLE = "pairs.csv"
 _LEEWAY = 0.1  # s by which a result at another frame rate may fall short
@@ -66,8 +67,7 @@ def load_test(
     """Runs or bundles, and the shots of a `split` whose clips have an action."""
     models = {str(source): load_move_in_2d(source) for source in sources}
     config = next(iter(models.values())).config
-    if not (data := str(data or config["data"])):
-        raise InputError("A bundle has no dataset. Give --data, from `motion-jax prepare`.")
+    data = chosen_dataset(data, config)
     model = load_body(body or config["body"])
     contents = read_splits(data, config, model, list({"train", split}))
     for name, other in models.items():

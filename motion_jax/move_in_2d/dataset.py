@@ -29,6 +29,11 @@ SMPL_JOINTS = 24  # The body's 22, and the two hands.
 _LARGE_MOTION = 200 / 640  # of the picture's width
 _SCENES_AT_ONCE, _CAPTIONS_AT_ONCE = 4, 64
 
+ENCODERS_LAYOUT = {
+    **dict.fromkeys(("text", "scene"), str),
+    **dict.fromkeys(("rows", "columns", "text_width", "scene_width", "detail"), int),
+    "field_of_view": float | int,
+}
 _SHOT_FIELDS = {
     "scene": (np.int32, (None,)),
     "start": (np.int32, (None,)),

@@ -10,14 +10,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax.core import FrozenDict
+from flax.traverse_util import flatten_dict
 from scipy import ndimage
 
 from motion_jax.body.layer import BodyModel
 from motion_jax.files.errors import InputError
+from motion_jax.files.manifests import check_layout
 from motion_jax.formats.levelling import Levelled
 from motion_jax.geometry.arrays import Array, unit
 from motion_jax.move_in_2d import diffusion, settings
 from motion_jax.move_in_2d.conditioning import Encoders
+from motion_jax.move_in_2d.dataset import ENCODERS_LAYOUT
 from motion_jax.move_in_2d.loss import standard_conditions
 from motion_jax.move_in_2d.model import Conditions, Denoiser
 from motion_jax.move_in_2d.settings import CHANNELS
@@ -25,7 +28,7 @@ from motion_jax.move_in_2d.statistics import restored, standardised
 from motion_jax.training.bundles import Bundle, load_trained
 from motion_jax.training.settings import is_size
 from motion_jax.training.stablehlo import Program
-from motion_jax.training.task import Variables, first_mismatch
+from motion_jax.training.task import Variables
 
 SHIPPED = "move_in_2d:small"
 
@@ -140,42 +143,33 @@ def load_move_in_2d(
     scene_encoder: str | Path | None = None,
 ) -> MoveIn2d:
     """A bundle, a run, or the shipped model. A folder given for an encoder saves its download."""
-    model = _from_bundle(load_trained(source), source)
+    model = _from_bundle(load_trained(source))
     return dataclasses.replace(model, encoder_folders=(text_encoder, scene_encoder))
 
 
-def _from_bundle(bundle: Bundle, source: object) -> MoveIn2d:
-    manifest = bundle.manifest
-    if manifest["model"] != "move_in_2d":
-        raise InputError(f"{source} is a {manifest['model']} model. Give a move_in_2d one.")
-    try:
-        config, encoders = settings.checked(manifest["config"]), manifest["encoders"]
-        is_sound = all(is_size(encoders[key]) for key in ("text_width", "scene_width", "detail"))
-        if not (is_sound and 0 < encoders["field_of_view"] < 180):
-            raise InputError("Its encoders are out of range.")
-        encoders = encoders | config["encoders"]
-        init = functools.partial(settings.initial_variables, config, encoders)
-        wanted = jax.eval_shape(init, jax.random.key(0))
-        widths = {"motion": CHANNELS} | {k: encoders[f"{k}_width"] for k in ("text", "scene")}
-        wanted["statistics"] = {f"{kind}_mean": np.empty(size) for kind, size in widths.items()}
-        wanted["statistics"] |= {
-            f"{k}_std": np.empty(CHANNELS if k == "motion" else 1) for k in widths
-        }
-        wanted["captions"] = {
-            "text": np.empty((len(bundle.variables["captions"]["text"]), widths["text"]))
-        }
-        if fault := first_mismatch(bundle.variables, wanted):
-            raise InputError(f"Its weights do not fit its config: {fault}.")
-    except (InputError, KeyError, TypeError) as error:
-        cause = error if isinstance(error, InputError) else f"It has no usable {error}."
-        raise InputError(f"{source} is damaged. {cause} Export the run again.") from None
+def _from_bundle(bundle: Bundle) -> MoveIn2d:
+    bundle.check_model("move_in_2d")
+    manifest, config = bundle.manifest, settings.checked(bundle.config)
+    check_layout(manifest, {"encoders": ENCODERS_LAYOUT}, bundle.name)
+    encoders = manifest["encoders"] | config["encoders"]
+    is_sound = all(is_size(encoders[key]) for key in ("text_width", "scene_width", "detail"))
+    if not (is_sound and 0 < encoders["field_of_view"] < 180):
+        raise InputError(f"{bundle.name} has no usable 'encoders'. Export the run again.")
+    init = functools.partial(settings.initial_variables, config, encoders)
+    widths = {"motion": CHANNELS} | {kind: encoders[f"{kind}_width"] for kind in ("text", "scene")}
+    statistics = {f"{kind}_mean": np.empty(size) for kind, size in widths.items()}
+    statistics |= {f"{kind}_std": np.empty(CHANNELS if kind == "motion" else 1) for kind in widths}
+    stored = flatten_dict(bundle.variables).get(("captions", "text"))
+    captions = {"text": np.empty((max(len(np.atleast_1d(stored)), 1), widths["text"]))}
+    wanted = jax.eval_shape(init, jax.random.key(0))
+    bundle.check_shapes(wanted | {"statistics": statistics, "captions": captions})
     variables = jax.tree.map(lambda array: jnp.asarray(array, np.float32), bundle.variables)
     return MoveIn2d(config, manifest, variables)
 
 
 def completed(bundle: Bundle) -> Bundle:
     """Halves the size of the weights, if the config says so."""
-    if not _from_bundle(bundle, "The model").config["export_float16"]:
+    if not _from_bundle(bundle).config["export_float16"]:
         return bundle
     params = jax.tree.map(np.float16, bundle.variables["params"])
     return dataclasses.replace(bundle, variables=bundle.variables | {"params": params})
@@ -183,8 +177,8 @@ def completed(bundle: Bundle) -> Bundle:
 
 def make_program(bundle: Bundle, body: object) -> Program:
     """The whole sampler for one window. docs/bundles.md has the batch."""
-    model = _from_bundle(bundle, "The model to export")
-    encoders = model.manifest["encoders"]
+    model = _from_bundle(bundle)
+    encoders = model.manifest["encoders"] | model.config["encoders"]
     frames = model.config["frames"]
     run = _program(model.config)
 

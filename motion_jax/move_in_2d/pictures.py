@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageOps, ImageStat
 
 from motion_jax.files.errors import InputError
+from motion_jax.files.extras import require
 from motion_jax.files.limits import MAX_IMAGE_BYTES, MAX_PIXELS, check_file
-from motion_jax.render.extras import require
 
 WIDTH, HEIGHT = 280, 168
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif", ".avif")

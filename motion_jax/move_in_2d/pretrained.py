@@ -13,11 +13,11 @@ import safetensors
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from motion_jax.files.errors import InputError
-from motion_jax.files.text import read_json
+from motion_jax.files.extras import require
+from motion_jax.files.manifests import read_json
 from motion_jax.geometry.arrays import Array
 from motion_jax.move_in_2d import checkpoint_layouts
 from motion_jax.move_in_2d.encoders import PATCH, ClipText, Dinov2, MiniLm
-from motion_jax.render.extras import require
 from motion_jax.training.task import Variables
 
 _CONFIG, _WEIGHTS, _TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"

@@ -11,7 +11,15 @@ from motion_jax.files.limits import MAX_FPS, MIN_FPS
 from motion_jax.geometry.arrays import Array
 from motion_jax.move_in_2d import camera_space, grounded
 from motion_jax.move_in_2d.model import Conditions, Denoiser
-from motion_jax.training.settings import MAX_SIZE, check_keys, check_rules, check_top_keys, is_size
+from motion_jax.training.settings import (
+    MAX_LAYERS,
+    MAX_SIZE,
+    as_dict,
+    check_keys,
+    check_rules,
+    check_top_keys,
+    is_size,
+)
 from motion_jax.training.task import Variables
 
 # Each has `prepare` for a clip, `encode` for a shot of it, and `decode`.
@@ -51,6 +59,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("sampling.guidance", "sampling.smoothing"), (0, 20)),
     **dict.fromkeys(("clip_gradient", "classifier.epochs"), (0, 1e6)),
     **{f"loss.{key}": (0, 1e6) for key in _SECTIONS["loss"]},
+    "network.layers": (1, MAX_LAYERS),
     "fps": (MIN_FPS, MAX_FPS),
     "diffusion.snr_scale": (1e-4, 100),
     "classifier.tempo_range": (0, 0.9),
@@ -65,7 +74,7 @@ _CHOICES = {
 
 def checked(config: Any) -> dict[str, Any]:
     """A `ConfigDict` or a mapping with the keys of configs/move_in_2d.py, as a plain dict."""
-    config = config.to_dict() if hasattr(config, "to_dict") else dict(config)
+    config = as_dict(config)
     check_rules([("model must be move_in_2d", config.get("model") == "move_in_2d")])
     check_top_keys(config, {*_OWN_KEYS, *_SECTIONS})
     for section, keys in _SECTIONS.items():

@@ -7,8 +7,10 @@ from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import check_same_body
 from motion_jax.data import store
 from motion_jax.files.errors import InputError
-from motion_jax.move_in_2d.dataset import KIND, Contents
+from motion_jax.move_in_2d.dataset import ENCODERS_LAYOUT, KIND, Contents
 from motion_jax.move_in_2d.staged import staged_sample
+
+_LAYOUT = {"body": dict, "fps": float | int, "subjects": {str: [str]}, "encoders": ENCODERS_LAYOUT}
 
 
 def read_splits(
@@ -17,7 +19,7 @@ def read_splits(
     if data == store.SAMPLE:
         contents = staged_sample(config, body)
         return contents._replace(notes=contents.notes | {"fingerprint": store.SAMPLE})
-    dataset = store.open_dataset(data, KIND)
+    dataset = store.open_dataset(data, KIND, _LAYOUT)
     notes = dataset.manifest
     check_same_body(body, notes["body"], f"The dataset {data}")
     check_fits(notes, config, data)

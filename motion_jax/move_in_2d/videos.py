@@ -15,6 +15,7 @@ from motion_jax.data import store
 from motion_jax.data.splits import SPLITS
 from motion_jax.data.takes import Prepared, Skipped, Take, found_takes, read_each
 from motion_jax.files.errors import InputError, warn
+from motion_jax.files.extras import require
 from motion_jax.formats import tracks as tracking
 from motion_jax.formats.levelling import Seen, levelled
 from motion_jax.formats.mean_body import mean_joints
@@ -27,7 +28,6 @@ from motion_jax.move_in_2d.captions import Label
 from motion_jax.move_in_2d.conditioning import Encoders
 from motion_jax.move_in_2d.dataset import Clip, Shot
 from motion_jax.move_in_2d.settings import checked
-from motion_jax.render.extras import require
 
 _VIDEOS = (".mp4", ".mov", ".webm", ".mkv", ".avi", ".m4v")
 _CROWDED_SHARE = 0.05  # of the frames. A tracker sees a second person in a few where there is none.

@@ -10,10 +10,10 @@ from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
 from motion_jax.files.atomic import atomic_file
 from motion_jax.files.errors import InputError
+from motion_jax.files.extras import require
 from motion_jax.geometry.camera import Camera
 from motion_jax.render import overlay
 from motion_jax.render.encoders import encode_gif, encode_mp4
-from motion_jax.render.extras import require
 from motion_jax.render.figure import draw_figure
 from motion_jax.render.film import draw_frames
 from motion_jax.render.staging import cast, in_step
@@ -32,7 +32,7 @@ def write_video(clips: Mapping[str, Motion], model: BodyModel, path: str | Path)
     """Writes `.mp4` or `.gif`, with the titled clips side by side, at one scale and true speed."""
     _, fps, height = _video_format(Path(path))
     actors = in_step(cast(clips, model), fps)
-    _encode(draw_frames(actors, model, height), len(actors[0].motion), Path(path))
+    encode(draw_frames(actors, model, height), len(actors[0].motion), Path(path))
 
 
 def write_over_photo(
@@ -45,7 +45,7 @@ def write_over_photo(
         return
     _, fps, height = _video_format(path)
     motion, photo = motion.resampled(fps), overlay.fitted(photo, 16 * height // 9)
-    _encode(overlay.draw_frames(motion, model, camera, photo), len(motion), path)
+    encode(overlay.draw_frames(motion, model, camera, photo), len(motion), path)
 
 
 def _video_format(path: Path) -> tuple[Callable[..., None], int, int]:
@@ -57,7 +57,12 @@ def _video_format(path: Path) -> tuple[Callable[..., None], int, int]:
     return _VIDEO_FORMATS[suffix]
 
 
-def _encode(frames: Iterable[Image.Image], count: int, path: Path) -> None:
-    encode, fps, _ = _video_format(path)
+def video_rate(path: Path) -> int:
+    return _video_format(path)[1]
+
+
+def encode(frames: Iterable[Image.Image], count: int, path: Path) -> None:
+    """`count` frames, at the `video_rate`."""
+    encoder, fps, _ = _video_format(path)
     with atomic_file(path) as draft:
-        encode(tqdm(frames, path.name, count, leave=False, unit="frame", disable=None), fps, draft)
+        encoder(tqdm(frames, path.name, count, leave=False, unit="frame", disable=None), fps, draft)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from motion_jax.files.errors import InputError
-from motion_jax.render.extras import require
+from motion_jax.files.extras import require
 
 if TYPE_CHECKING:
     from viser import ViserServer

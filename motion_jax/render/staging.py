@@ -16,6 +16,7 @@ from motion_jax.body.joints import JOINT
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion, turned_root
 from motion_jax.files.errors import InputError
+from motion_jax.files.text import printable
 from motion_jax.geometry import rotations
 from motion_jax.geometry.arrays import unit
 from motion_jax.render.shading import Colour
@@ -51,7 +52,7 @@ def cast(clips: Mapping[str, Motion], model: BodyModel) -> list[Actor]:
             raise InputError(f"The clip '{title}' has a NaN or an infinity. Cut those frames out.")
     turn = _best_turn(next(iter(clips.values())), model)
     return [
-        Actor(_printable(title), _turned(motion, model, turn), colour)
+        Actor(printable(title), _turned(motion, model, turn), colour)
         for (title, motion), colour in zip(clips.items(), itertools.cycle(COLOURS))
     ]
 
@@ -71,10 +72,6 @@ def follow(joints: np.ndarray, fps: float) -> np.ndarray:
     padded = np.pad(path, ((pad, pad), (0, 0)), mode="reflect", reflect_type="odd")
     smooth = ndimage.gaussian_filter1d(padded, _SMOOTHING * fps, axis=0)[pad:-pad]
     return np.clip(smooth, path - _MAX_LAG, path + _MAX_LAG)  # A cut in the clip stays a cut.
-
-
-def _printable(title: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in title)
 
 
 def _best_turn(motion: Motion, model: BodyModel) -> np.ndarray:

@@ -5,9 +5,9 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
-        "config": ["load_config"],
         "hosts": ["connect", "connect_pod"],
         "loop": ["train_task"],
+        "metric_log": ["read_metrics"],
         "task": ["Loss", "Stage", "Task", "row_keys"],
     },
 )

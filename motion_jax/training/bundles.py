@@ -11,18 +11,23 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from motion_jax.assets import SHIPPED_MODELS
 from motion_jax.files.atomic import atomic_folder, check_replaceable, write_json
-from motion_jax.files.errors import InputError
+from motion_jax.files.errors import InputError, blaming
 from motion_jax.files.limits import MAX_ARRAY_BYTES, check_file
 from motion_jax.files.locations import locate
-from motion_jax.files.text import check_format_version, read_json
-from motion_jax.training.task import Variables
+from motion_jax.files.manifests import read_json, read_manifest
+from motion_jax.training.task import Variables, first_mismatch
 from motion_jax.version import __version__
 
 FORMAT_VERSION = 1
 MANIFEST, WEIGHTS, PROGRAM = "bundle.json", "weights.safetensors", "model.stablehlo"
 
 _RUN_CONFIG = "config.json"
-_SECTIONS = {"model": str, "config": dict, "training": dict, "scores": dict}
+_LAYOUT = {
+    "model": str,
+    "config": dict,
+    "training": {"subjects?": {str: [str]}, "credit?": str},
+    "scores": dict,
+}
 _PATH_KEYS = ("data", "body", "init_from")  # They mean nothing on another machine.
 
 
@@ -32,6 +37,30 @@ class Bundle:
 
     manifest: dict[str, Any]
     variables: Variables
+    name: str  # as the user gave it
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.manifest["config"]
+
+    def check_model(self, model: str) -> None:
+        if (found := self.manifest["model"]) != model:
+            raise InputError(f"{self.name} is a model of {found}. Give one of {model}.")
+
+    def check_shapes(self, wanted: Variables) -> None:
+        if fault := first_mismatch(self.variables, wanted):
+            raise InputError(
+                f"{self.name} does not fit its own config: {fault}. Export the run again."
+            )
+
+
+def chosen_dataset(data: str | Path | None, config: Mapping[str, Any]) -> str:
+    """`data` or, if that is not given, the one in a run's `config`."""
+    if not (data := data or config.get("data")):
+        raise InputError(
+            "Only a run knows its dataset. Pass --data DIR, from `motion-jax prepare`."
+        )
+    return str(data)
 
 
 def _locate(source: str | Path) -> Path:
@@ -54,7 +83,7 @@ def load_trained(source: str | Path) -> Bundle:
     """A bundle's folder, a shipped model such as "humos:small", or a run's best checkpoint."""
     path = _locate(source)
     if (path / MANIFEST).is_file():
-        return _read_bundle(path)
+        return _read_bundle(path, str(source))
     from motion_jax.training import checkpoints, metric_log, run  # Orbax is slow to import.
 
     config, record = run.read_run(path)
@@ -68,33 +97,20 @@ def load_trained(source: str | Path) -> Bundle:
         "training": {"step": step, **{key: record.get(key) for key in ("dataset", "subjects")}},
         "scores": {key: value for key, value in row.items() if key.startswith("val_")},
     }
-    return Bundle(manifest, checkpoints.load_variables(path, "best"))
+    return Bundle(manifest, checkpoints.load_variables(path, "best"), str(source))
 
 
-def _read_bundle(path: Path) -> Bundle:
-    manifest = read_json(path / MANIFEST)
-    check_format_version(manifest.get("format_version"), FORMAT_VERSION, path / MANIFEST)
-    for section, kind in _SECTIONS.items():
-        if not isinstance(manifest.get(section), kind):
-            raise InputError(f"{path / MANIFEST} has no usable '{section}'. Export the run again.")
-    subjects = manifest["training"].get("subjects") or {}
-    if not isinstance(subjects, dict) or not all(map(_is_names, subjects.values())):
-        raise InputError(f"{path / MANIFEST} has no usable 'subjects'. Export the run again.")
+def _read_bundle(path: Path, source: str) -> Bundle:
+    manifest = read_manifest(path / MANIFEST, FORMAT_VERSION, _LAYOUT)
     check_file(path / WEIGHTS, MAX_ARRAY_BYTES)
-    try:
+    with blaming(f"{path / WEIGHTS} is damaged", "Copy it again."):
         arrays = safetensors.numpy.load((path / WEIGHTS).read_bytes())
         variables = unflatten_dict(arrays, sep="/")
-    except (safetensors.SafetensorError, TypeError) as error:
-        raise InputError(f"{path / WEIGHTS} is damaged ({error}). Copy it again.") from None
     for name, array in arrays.items():
         if not np.isfinite(array).all():
             raise InputError(f"{path / WEIGHTS}: {name} is not finite. Export the run again.")
     # A bundle names no files, so that loading one reads nothing else.
-    return Bundle(manifest | {"config": _without_paths(manifest["config"])}, variables)
-
-
-def _is_names(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(name, str) for name in value)
+    return Bundle(manifest | {"config": _without_paths(manifest["config"])}, variables, source)
 
 
 def _without_paths(config: Mapping[str, Any]) -> dict[str, Any]:

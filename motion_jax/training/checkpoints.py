@@ -11,8 +11,9 @@ from typing import Any, Literal, Self
 import jax
 from orbax.checkpoint import v1 as ocp
 
-from motion_jax.files.errors import InputError
+from motion_jax.files.errors import InputError, blaming, cause_of
 from motion_jax.files.locations import is_cloud
+from motion_jax.files.manifests import check_layout
 from motion_jax.training.step import State, inference_variables
 from motion_jax.training.task import Variables
 
@@ -90,7 +91,7 @@ def _writing() -> Iterator[None]:
     except Exception as error:  # Orbax and TensorStore share no error class.
         if number := re.search(r"OS error (\d+)|os_error_code='(\d+)'", str(error)):
             raise OSError(os.strerror(int(number[1] or number[2]))) from error
-        raise OSError(_cause(error)) from error
+        raise OSError(cause_of(error)) from error
 
 
 def saved_steps(workdir: Path) -> list[int]:
@@ -109,14 +110,15 @@ def chosen_step(workdir: Path, which: Which) -> int:
 def load_variables(workdir: Path, which: Which = "best") -> Variables:
     """A run's variables for inference, on one device, however many it was trained on."""
     path = _path(workdir, chosen_step(workdir, which))
-    stored = _metadata(path).metadata
     device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
-    abstract = jax.tree.map(
-        lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=device),
-        {name: stored[name] for name in ("variables", "ema") if name in stored},
-    )
-    items = _load(path, abstract)
-    state = State(variables=items["variables"], optimizer=None, ema=items.get("ema"))
+    with _reading(path):
+        stored = _metadata(path).metadata
+        abstract = jax.tree.map(
+            lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=device),
+            {name: stored[name] for name in ("variables", "ema") if name in stored},
+        )
+        items = _load(path, abstract)
+        state = State(variables=items["variables"], optimizer=None, ema=items.get("ema"))
     return jax.device_get(inference_variables(state))
 
 
@@ -129,26 +131,22 @@ def _address(path: Path) -> str:
 
 
 def _best(workdir: Path, step: int) -> dict[str, Any]:
-    return _metadata(_path(workdir, step)).custom_metadata["best"]
+    notes = _metadata(path := _path(workdir, step)).custom_metadata
+    check_layout(
+        notes, {"best": {"step": int, "stage": str, "val_loss": float | None}}, path, "best"
+    )
+    return notes["best"]
 
 
 def _metadata(path: Path) -> Any:
-    try:
+    with _reading(path):
         return ocp.checkpointables_metadata(_address(path))
-    except Exception as error:
-        raise _damaged(path, error) from error
 
 
 def _load(path: Path, abstract: dict[str, Any]) -> Any:
-    try:
+    with _reading(path):
         return ocp.load_checkpointables(_address(path), abstract)
-    except Exception as error:
-        raise _damaged(path, error) from error
 
 
-def _damaged(path: Path, error: Exception) -> InputError:
-    return InputError(f"{path} cannot be read ({_cause(error)}). Restore it, or move it away.")
-
-
-def _cause(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:200]
+def _reading(path: Path) -> Any:
+    return blaming(f"{path} cannot be read", "Restore it, or move it away.")

@@ -42,7 +42,8 @@ def connect_pod() -> None:
 
 
 def _initialize(*arguments: Any, **settings: Any) -> None:
-    jax.distributed.initialize(*arguments, **settings, shutdown_timeout_seconds=_FAREWELL_SECONDS)
+    settings["shutdown_timeout_seconds"] = _FAREWELL_SECONDS
+    jax.distributed.initialize(*arguments, **settings)
     # JAX takes SIGTERM for itself, and would swallow one that comes before the loop listens.
     signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
 

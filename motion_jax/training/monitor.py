@@ -1,7 +1,6 @@
 """What a run shows of itself: a progress bar, its log, TensorBoard and a profiler trace."""
 
 import contextlib
-import importlib.util
 import itertools
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -11,18 +10,12 @@ from typing import Any
 import jax
 from tqdm.auto import tqdm
 
-from motion_jax.files.errors import InputError
 from motion_jax.files.locations import copy_folder
 from motion_jax.training.metric_log import MetricLog
 from motion_jax.training.options import Options
 
 FOLDER = "tensorboard"
 _TRACED = range(3, 13)  # of a launch's dispatches. The first ones compile and warm up.
-
-
-def check_installed(options: Options) -> None:
-    if options.tensorboard and not importlib.util.find_spec("tensorboardX"):
-        raise InputError('TensorBoard needs a package. Install it: pip install -e ".[tensorboard]"')
 
 
 class Monitor:

@@ -9,10 +9,10 @@ from typing import Any
 
 from motion_jax.files.atomic import write_json
 from motion_jax.files.errors import InputError
-from motion_jax.files.text import check_format_version, read_json
+from motion_jax.files.extras import check_installed
+from motion_jax.files.manifests import check_layout, read_json, read_manifest
 from motion_jax.training import checkpoints, metric_log
 from motion_jax.training.config import flatten
-from motion_jax.training.monitor import check_installed
 from motion_jax.training.options import Options
 from motion_jax.training.settings import check_counts
 from motion_jax.training.task import Task
@@ -20,6 +20,8 @@ from motion_jax.version import __version__
 
 FORMAT_VERSION = 1
 CONFIG, RECORD = "config.json", "run.json"
+_CONFIG_LAYOUT = {"model?": str, "data?": str, "body?": str}
+_RECORD_LAYOUT = {"stage_starts": [int], "body?": {"name": str}, "subjects?": {str: [str]}}
 
 # Keys that may change on resuming. Data and body may move: their content is checked instead.
 _FREE_KEYS = {"steps", "log_every", "checkpoint_every", "data", "body", *Options._fields}
@@ -30,15 +32,16 @@ def read_run(workdir: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The run's config, and its record: versions, dataset, body and the stages' first steps."""
     if not (workdir / RECORD).is_file():
         raise InputError(f"{workdir} is no training run. Give a --workdir of `motion-jax train`.")
-    record = read_json(workdir / RECORD)
-    check_format_version(record.get("format_version"), FORMAT_VERSION, workdir / RECORD)
-    return read_json(workdir / CONFIG), record
+    record = read_manifest(workdir / RECORD, FORMAT_VERSION, _RECORD_LAYOUT)
+    check_layout(config := read_json(workdir / CONFIG), _CONFIG_LAYOUT, workdir / CONFIG)
+    return config, record
 
 
 def check_config(workdir: Path, config: Mapping[str, Any]) -> None:
     """Refuses a config that is out of range, or that conflicts with the run in `workdir`."""
     check_counts(config)
-    check_installed(Options.of(config))
+    if Options.of(config).tensorboard:
+        check_installed("tensorboardX", "TensorBoard")
     done = checkpoints.saved_steps(workdir)
     if not (workdir / RECORD).exists():
         if done or any((workdir / name).exists() for name in (CONFIG, metric_log.FILE)):
@@ -107,6 +110,8 @@ def begin(workdir: Path, config: Mapping[str, Any], task: Task) -> tuple[int, li
         for key, value in task.provenance.items():
             if record.get(key) != value:
                 raise _conflict(workdir, f"the {key} is not the one that it was trained on")
+        if len(record["stage_starts"]) != len(starts):
+            raise _conflict(workdir, "it has other stages")
         # Raising `steps` must not send a run back to a stage that it has left.
         pairs = zip(record["stage_starts"], starts, strict=True)
         starts = [old if old < done else max(new, done) for old, new in pairs]

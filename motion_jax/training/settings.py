@@ -13,7 +13,12 @@ _COMMON_KEYS = {
     *("model", "data", "body", "init_from", "seed", "steps", "batch_size", "log_every"),
     *("checkpoint_every", "learning_rate", "schedule", "weight_decay"),
 }
-MAX_SIZE = 16_384
+MAX_SIZE, MAX_LAYERS = 16_384, 128
+
+
+def as_dict(config: Any) -> dict[str, Any]:
+    """A `ConfigDict`, or any mapping."""
+    return config.to_dict() if hasattr(config, "to_dict") else dict(config)
 
 
 def check_keys(section: object, wanted: Collection[str], prefix: str = "") -> None:

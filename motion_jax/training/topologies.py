@@ -1,7 +1,6 @@
 """Devices to compile for, as those of a TPU slice that is not there."""
 
 import contextlib
-import importlib.util
 import math
 import os
 import re
@@ -12,6 +11,7 @@ import jax
 from jax.experimental import topologies
 
 from motion_jax.files.errors import InputError
+from motion_jax.files.extras import check_installed
 from motion_jax.training.chips import TPUS
 
 _MOST_CHIPS = {"v4": 2048, "v5e": 256, "v5p": 4096, "v6e": 256}
@@ -53,11 +53,7 @@ class Slice(NamedTuple):
 
 def compile_only_devices(tpu: Slice) -> list[Any]:
     """They hold no data, but the TPU's own compiler takes them."""
-    if not importlib.util.find_spec("libtpu"):
-        raise InputError(
-            'Compiling for a TPU needs libtpu. Install it: pip install -e ".[tpu]". '
-            "Or pass --simulate, for an estimate from the CPU's compiler."
-        )
+    check_installed("libtpu", "Without --simulate, plan")
     os.environ.update(_OFFLINE, TPU_LOG_DIR=tempfile.mkdtemp(prefix="motion-jax-tpu-"))
     jax.config.update("jax_platforms", "cpu")
     name = f"{tpu.generation.removesuffix('p')}:{'x'.join(map(str, tpu.shape))}"

@@ -144,3 +144,8 @@ def test_a_rig_gets_the_clip_with_its_own_names(cli, tmp_path, sample):
         result = read_bvh(tmp_path / name)
         assert len(result) == 30
         assert result.skeleton.names == read_bvh(tmp_path / "hero.bvh").skeleton.names
+
+
+def test_a_files_text_cannot_command_the_terminal(cli, tmp_path):
+    (tmp_path / "a.bvh").write_text("ROOT a\n{\n\x1b[2J\n}\nMOTION")
+    assert "' [2J' is no BVH keyword" in cli("score", tmp_path / "a.bvh")[2]

@@ -94,7 +94,7 @@ def paper_run(tmp_path):
     config = load_config("humos:debug", {"frames": 12, "network.layers": 1}).to_dict()
     variables = jax.jit(Humos(**config["network"]).initial_variables)(jax.random.key(0))
     manifest = load_trained("humos:small").manifest | {"config": config}
-    write_bundle(Bundle(manifest, variables), tmp_path / "paper")
+    write_bundle(Bundle(manifest, variables, "paper"), tmp_path / "paper")
     return tmp_path / "paper"
 
 

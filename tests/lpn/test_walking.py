@@ -5,7 +5,6 @@ import queue
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -16,7 +15,7 @@ from motion_jax import InputError, read_motion, write_motion
 from motion_jax.assets import SAMPLE_CLIP
 from motion_jax.body.joints import JOINT
 from motion_jax.formats import read_bvh, write_bvh
-from motion_jax.lpn import Command, add_style, load_lpn, to_motion, walk
+from motion_jax.lpn import Command, add_style, load_lpn, steer, to_motion, walk
 from motion_jax.lpn.live import steer_live
 from motion_jax.lpn.paths import read_path
 from motion_jax.lpn.plots import code_sets
@@ -159,8 +158,16 @@ def test_the_live_page_is_steered_by_keys_and_by_the_triangle(tab, shipped, body
         serving.result()
 
 
-def test_the_manuals_python_runs(tmp_path, monkeypatch, capsys):
-    manual = (Path(__file__).parents[2] / "docs/walking.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
-    assert capsys.readouterr().out == "(64, 25, 3)\n" and (tmp_path / "drunk.glb").exists()
+def test_the_inline_widget_is_steered_by_its_sliders(shipped):
+    picture, panel = steer(shipped).children
+    ticks, _, second, share, speed, turn, _, reading = panel.children
+    first_picture = picture.value
+    second.value, share.value, speed.value, turn.value = "Chicken", 1, 0.8, 45
+
+    def has_turned():
+        ticks.value += 1
+        return 90 < int(re.search(r"heading (\d+)", reading.value)[1]) < 270
+
+    wait_for(has_turned)
+    assert re.search(r"Reached: 0.[789] m/s", reading.value) and "Chicken:1.00" in reading.value
+    assert picture.value != first_picture

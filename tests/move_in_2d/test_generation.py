@@ -4,27 +4,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from motion_jax import InputError, InputWarning, generate, read_motion, write_generated
+from motion_jax import InputWarning, generate, read_motion, score, write_generated
 from motion_jax.assets import SAMPLE_CLIP, SHIPPED_MODELS
 from motion_jax.formats.amass import read_camera
 from motion_jax.geometry.camera import centred_camera, looking_at
-from motion_jax.move_in_2d import Generated, champ, framing, load_move_in_2d, metrics
+from motion_jax.move_in_2d import Generated, champ, framing, metrics
 from motion_jax.move_in_2d.panoramas import cut_view, read_panorama
 from motion_jax.move_in_2d.pictures import focal_length
 from motion_jax.move_in_2d.placing import aimed, angles
-from motion_jax.physics import score
 
 
-@pytest.fixture(scope="module")
-def model():
-    model = load_move_in_2d()
-    try:
-        model.encoders  # noqa: B018
-    except InputError as error:
-        if "cannot be downloaded" not in str(error):
-            raise
-        pytest.skip(str(error))
-    return model
+@pytest.fixture
+def model(generator):
+    return generator
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,8 @@ import pytest
 
 from motion_jax import InputError, InputWarning
 from motion_jax.cli.view import _titles
-from motion_jax.render import page, show, write_page
+from motion_jax.render import page
+from motion_jax.render.page import show, write_page
 from motion_jax.render.viewer import serve
 from tests.support.browsing import PATIENCE, look, wait_for
 

@@ -11,8 +11,8 @@ from motion_jax import InputError, write_motion
 from motion_jax.body import betas_for
 from motion_jax.geometry import rotations
 from motion_jax.physics import grounded
-from motion_jax.render import write_picture, write_video
 from motion_jax.render.encoders import encode_gif
+from motion_jax.render.media import write_picture, write_video
 from motion_jax.render.staging import follow
 
 

@@ -102,4 +102,4 @@ def test_runs_locks_datasets_and_bundles_work_in_the_cloud(tmp_path):
 def test_without_the_extra_a_cloud_path_names_it(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "gcsfs", None)
     status, _, error = cli("export", "gs://bucket/run", "--out", "gs://bucket/out")
-    assert status == 1 and '".[gcs]"' in error
+    assert status == 1 and "pip install gcsfs" in error

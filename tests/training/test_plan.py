@@ -120,7 +120,7 @@ def test_libtpu_is_asked_for_googles_shape_and_kept_offline(monkeypatch, name, a
         return SimpleNamespace(devices=[topology, os.environ["TPU_SKIP_MDS_QUERY"]])
 
     monkeypatch.setattr(os, "environ", dict(os.environ))
-    monkeypatch.setattr(topologies.importlib.util, "find_spec", lambda name: True)
+    monkeypatch.setattr(topologies, "check_installed", lambda *_: None)
     monkeypatch.setattr(topologies.topologies, "get_topology_desc", describe)
     assert Slice.named(name).chips == chips
     assert topologies.compile_only_devices(Slice.named(name)) == [asked, "1"]
