@@ -1,0 +1,60 @@
+"""Runs each notebook from top to bottom, with fewer steps, as on Colab with every box ticked."""
+
+import re
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from PIL import Image
+
+from motion_jax import write_motion
+from motion_jax.assets import SAMPLE_SCENE
+from motion_jax.training import read_metrics
+
+FOLDER = Path(__file__).parents[2] / "notebooks"
+MODELS = ["humos", "lpn", "move_in_2d"]
+COLAB = """
+import sys, types
+colab = sys.modules["google.colab"] = types.ModuleType("google.colab")
+colab.files = types.SimpleNamespace(upload=lambda: {{{upload!r}: b""}})
+colab.drive = types.SimpleNamespace(mount=lambda folder: None)
+"""
+
+
+def read(model):
+    return nbformat.read(FOLDER / f"{model}.ipynb", as_version=4)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_no_output_is_committed(model):
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in read(model).cells)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", MODELS)
+def test_a_notebook_runs(model, tmp_path, sample, request, monkeypatch):
+    if model == "move_in_2d":
+        request.getfixturevalue("generator")
+        Image.open(SAMPLE_SCENE).resize((300, 400)).save(upload := tmp_path / "my photo.png")
+    else:
+        write_motion(sample[: 240 if model == "lpn" else 40], upload := tmp_path / "my take.bvh")
+    notebook = read(model)
+    for cell in notebook.cells:
+        cell.source = re.sub(r"STEPS = \d+", "STEPS = 2", cell.source)
+        cell.source = re.sub("(UPLOAD|ON_DRIVE) = False", r"\1 = True", cell.source)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(COLAB.format(upload=upload.name)))
+    monkeypatch.setenv("JUPYTER_PATH", f"{sys.prefix}/share/jupyter")  # This Python's kernel
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")
+    NotebookClient(notebook, timeout=None).execute(cwd=str(tmp_path))
+
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert {"text/html", "image/png"} <= {kind for one in outputs for kind in one.get("data", ())}
+    home = tmp_path / "drive/MyDrive/motion-jax-work"
+    assert read_metrics(home / "runs" / model)[-1]["step"] == 2
+    assert list(home.glob("my_*/bundle.json")) and list(home.glob("*.glb"))
+    if model == "humos":
+        printed = "".join(output.get("text", "") for output in outputs)
+        before, after = map(float, re.search(r"before: (\S+) cm after: (\S+) cm", printed).groups())
+        assert after < 1 < 10 < before
