@@ -6,8 +6,8 @@ data=$1 out=$2
 
 train() {
   motion-jax train --config humos:paper --workdir "$out/$1" --config.data="$data" \
-    --config.frames=40 --config.batch_size=16 --config.targets=random \
-    --config.network.{latent=128,identity=32,layers=2,hidden=256,dropout=0,remat=false} "${@:2}"
+    --config.{frames=40,batch_size=16,targets=random,remat=false} \
+    --config.network.{latent=128,identity=32,layers=2,hidden=256,dropout=0} "${@:2}"
 }
 second_stage=(--config.{init_from="$out/stage_one",autoencoder_fraction=0,steps=1200,learning_rate=1e-4})
 

@@ -40,30 +40,30 @@ def check_output(path: Path, has_rig: bool = False) -> None:
 def write_motion(
     motion: Motion,
     path: str | Path,
-    model: BodyModel | None = None,
+    body: BodyModel | None = None,
     rig: Rig | str | Path | None = None,
     source: Animation | None = None,
 ) -> None:
     """Writes `.npz`, `.bvh`, `.glb`, `.html`, `.mp4`, `.gif` or `.png`, whole or not at all.
 
-    `model` defaults to `load_body()`. With a `rig`, a `.bvh` has that skeleton, and takes the
+    `body` defaults to `load_body()`. With a `rig`, a `.bvh` has that skeleton, and takes the
     joints that the body lacks from `source`, the `read_bvh` of the file that the motion came from.
     """
-    path, model = Path(path), model or load_body()
+    path, body = Path(path), body or load_body()
     check_output(path, rig is not None)
     suffix = path.suffix.lower()
     if rig is not None:
         write_bvh(
-            onto_rig(motion, model, rig if isinstance(rig, Rig) else read_rig(rig), source), path
+            onto_rig(motion, body, rig if isinstance(rig, Rig) else read_rig(rig), source), path
         )
     elif suffix == ".bvh":
-        write_bvh(to_animation(motion, model), path)
+        write_bvh(to_animation(motion, body), path)
     elif suffix == ".npz":
         write_amass(motion, path)
     elif suffix == ".glb":
-        write_gltf(motion, model, path)
+        write_gltf(motion, body, path)
     else:
-        write_clips({path.stem: motion}, path, model)
+        write_clips({path.stem: motion}, path, body)
 
 
 def write_generated(
@@ -81,10 +81,10 @@ def write_generated(
 
 
 def write_clips(
-    clips: Mapping[str, Motion], path: str | Path, model: BodyModel | None = None
+    clips: Mapping[str, Motion], path: str | Path, body: BodyModel | None = None
 ) -> None:
     """Shows titled clips side by side, as `.html`, `.mp4`, `.gif` or `.png`."""
     path = Path(path)
     if path.suffix.lower() not in _VIEWS:
         raise InputError(f"{path}: the name must end in one of {', '.join(_VIEWS)}.")
-    _VIEWS[path.suffix.lower()](clips, model or load_body(), path)
+    _VIEWS[path.suffix.lower()](clips, body or load_body(), path)

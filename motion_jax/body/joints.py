@@ -35,6 +35,7 @@ JOINT = {name: index for index, name in enumerate(JOINT_NAMES)}
 NUM_JOINTS = len(_TREE)
 SIDES = ("left", "right")
 
+LEG_JOINTS = np.array([[JOINT[f"{side}_{j}"] for j in ("hip", "knee", "ankle")] for side in SIDES])
 # Per side, the ankle and the base of the toes, which SMPL calls the foot.
 FOOT_JOINTS = np.array([[JOINT[f"{side}_ankle"], JOINT[f"{side}_foot"]] for side in SIDES])
 

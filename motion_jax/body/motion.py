@@ -94,15 +94,13 @@ class Motion:
             )
         return layer.shape_body(model, self.betas, self.gender)
 
-    def joints(self, model: BodyModel) -> np.ndarray:
+    def joints(self, body: BodyModel) -> np.ndarray:
         """(T, 22, 3)."""
-        return layer.pose_joints(
-            self.shaped(model).joints, self.world_rotations(), self.translation
-        )
+        return layer.pose_joints(self.shaped(body).joints, self.world_rotations(), self.translation)
 
-    def vertices(self, model: BodyModel) -> np.ndarray:
+    def vertices(self, body: BodyModel) -> np.ndarray:
         """(T, V, 3)."""
-        return layer.pose_vertices(self.shaped(model), self.world_rotations(), self.translation)
+        return layer.pose_vertices(self.shaped(body), self.world_rotations(), self.translation)
 
 
 def turned_root(poses: np.ndarray, rotation: np.ndarray) -> np.ndarray:

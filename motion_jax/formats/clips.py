@@ -22,30 +22,30 @@ _LICENSED = ("smpl", "smplh", "smplx")
 
 def read_motion(
     path: str | Path,
-    model: BodyModel | None = None,
+    body: BodyModel | None = None,
     options: FitOptions | None = None,
     source_fps: float | None = None,
     track: int | None = None,
 ) -> Motion:
-    """A `.bvh`, an AMASS-style `.npz` or a 4D-Humans `.pkl` on `model`, by default `load_body()`.
+    """A `.bvh`, an AMASS-style `.npz` or a 4D-Humans `.pkl` on `body`, by default `load_body()`.
 
     `options` steer the fit of a BVH skeleton. `source_fps` replaces a missing or wrong frame rate.
     `track` picks a person in a `.pkl`, and defaults to the longest.
     """
-    path, model = Path(path), model or load_body()
+    path, body = Path(path), body or load_body()
     if source_fps is not None:
         check_fps(source_fps, "--source-fps")
     if path.suffix.lower() == ".pkl":
-        return read_tracked_motion(path, model, source_fps, track)
+        return read_tracked_motion(path, body, source_fps, track)
     if track is not None:
         raise InputError("--track picks a person in a .pkl of 4D-Humans. Leave it out.")
     if path.suffix.lower() == ".npz":
-        return _on_body(read_amass(path, source_fps), model, path)
+        return _on_body(read_amass(path, source_fps), body, path)
     if path.suffix.lower() != ".bvh":
         raise InputError(f"{path} is no .bvh, .npz or .pkl. Export the motion as one of those.")
     animation = read_bvh(path, source_fps)
     try:
-        return fit_animation(animation, model, options)
+        return fit_animation(animation, body, options)
     except InputError as error:
         raise InputError(f"{path}: {error}", error.reason) from None
 

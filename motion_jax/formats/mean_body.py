@@ -3,14 +3,12 @@
 import numpy as np
 
 from motion_jax.body import layer
-from motion_jax.body.joints import JOINT, NUM_JOINTS
+from motion_jax.body.joints import LEG_JOINTS, NUM_JOINTS
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
 from motion_jax.body.size import FITTED_BETAS
 from motion_jax.geometry.arrays import length
 from motion_jax.physics.contact import grounded
-
-_LEG = [JOINT["left_hip"], JOINT["left_knee"], JOINT["left_ankle"]]
 
 
 def mean_joints(model: BodyModel) -> np.ndarray:
@@ -28,6 +26,6 @@ def mean_motion(poses: np.ndarray, pelvis: np.ndarray, fps: float, model: BodyMo
 def on_mean_body(motion: Motion, model: BodyModel) -> Motion:
     """The same rotations, on a path scaled by the length of the legs, so that feet do not slide."""
     own, mean = motion.shaped(model).joints, mean_joints(model)
-    old, new = (length(np.diff(joints[_LEG], axis=0)).sum() for joints in (own, mean))
+    old, new = (length(np.diff(joints[LEG_JOINTS[0]], axis=0)).sum() for joints in (own, mean))
     pelvis = (motion.translation + own[0]) * new / old
     return grounded(mean_motion(motion.poses, pelvis, motion.fps, model), model)

@@ -56,7 +56,3 @@ class Mean(NamedTuple):
     def value(self) -> Array:
         """0 for a mean of nothing."""
         return self.total / namespace(self.weight).maximum(self.weight, 1)
-
-
-def masked_mean(values: Array, mask: Array) -> Array:
-    return Mean.of(values, mask).value

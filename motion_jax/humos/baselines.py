@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motion_jax.body.joints import JOINT, SIDES
+from motion_jax.body.joints import LEG_JOINTS
 from motion_jax.body.layer import BodyModel, ShapedBody
 from motion_jax.body.motion import Motion
 from motion_jax.geometry.arrays import Array, length
 
-_LEGS = np.array([[JOINT[f"{side}_{j}"] for j in ("hip", "knee", "ankle")] for side in SIDES])
 _LEVEL, _UP = np.array([[1, 1, 0], [0, 0, 1]], np.float32)
 
 
@@ -23,7 +22,7 @@ class Stature(NamedTuple):
 
 
 def measure_stature(body: ShapedBody) -> Stature:
-    bones = body.joints[_LEGS[:, 1:]] - body.joints[_LEGS[:, :-1]]
+    bones = body.joints[LEG_JOINTS[:, 1:]] - body.joints[LEG_JOINTS[:, :-1]]
     pelvis = body.joints[0]
     return Stature(pelvis, pelvis[1] - body.vertices[:, 1].min(), length(bones).sum() / 2)
 

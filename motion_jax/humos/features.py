@@ -5,6 +5,7 @@ import numpy as np
 from motion_jax.body.joints import NUM_JOINTS
 from motion_jax.geometry import rotations
 from motion_jax.geometry.arrays import Array, namespace
+from motion_jax.training.statistics import Statistics
 
 FPS = 20.0
 NUM_BETAS = 10
@@ -13,9 +14,6 @@ IDENTITY_SIZE = NUM_BETAS + 1
 
 # Floors on the deviations. Some channels never move, and a small dataset may hold a single body.
 _MIN_MOTION_STD, _MIN_BETA_STD = 0.01, 0.5
-
-# Means and deviations, under "motion_mean", "motion_std", "identity_mean" and "identity_std".
-Statistics = dict[str, Array]
 
 
 def heading(root: Array) -> Array:
@@ -66,12 +64,3 @@ def measure_statistics(frames: np.ndarray, betas: np.ndarray) -> Statistics:
         "identity_std": np.append(np.maximum(betas.std(0), _MIN_BETA_STD), 1),
     }
     return {name: array.astype(np.float32) for name, array in statistics.items()}
-
-
-def standardise(values: Array, statistics: Statistics, kind: str) -> Array:
-    """`kind` is "motion" or "identity"."""
-    return (values - statistics[f"{kind}_mean"]) / statistics[f"{kind}_std"]
-
-
-def restore_motion(standardised: Array, statistics: Statistics) -> Array:
-    return standardised * statistics["motion_std"] + statistics["motion_mean"]

@@ -26,6 +26,7 @@ from motion_jax.physics.mass import Parts, cut_into_parts
 from motion_jax.physics.refinement import carry_change
 from motion_jax.training.bundles import Bundle, load_trained
 from motion_jax.training.stablehlo import Program
+from motion_jax.training.statistics import restored, standardised
 from motion_jax.training.task import Batch, Variables
 
 SHIPPED = "humos:small"
@@ -62,10 +63,10 @@ class TrainedHumos:
         motion, _ = jax.jit(functools.partial(self.network.apply, method="decode"))(
             {"params": self.variables["params"]},
             np.random.default_rng(seed).standard_normal(self.network.latent, np.float32),
-            features.standardise(identity, statistics, "identity"),
+            standardised(identity, statistics, "identity"),
             np.ones(self.frames, bool),
         )
-        world, path = features.from_features(features.restore_motion(np.array(motion), statistics))
+        world, path = features.from_features(restored(np.array(motion), statistics, "motion"))
         return Motion(layer.local_poses(world), path, features.FPS, betas, gender, self.body.name)
 
 
@@ -175,11 +176,11 @@ def _through_one_latent(
     motion = features.to_features(*features.canonicalise(world, translation, pelvis))
     moved = network.apply(
         {"params": variables["params"]},
-        features.standardise(motion, statistics, "motion"),
-        *(features.standardise(features.to_identity(*b), statistics, "identity") for b in bodies),
+        standardised(motion, statistics, "motion"),
+        *(standardised(features.to_identity(*b), statistics, "identity") for b in bodies),
         batch["valid"],
     )
-    moved_world, path = features.from_features(features.restore_motion(moved, statistics))
+    moved_world, path = features.from_features(restored(moved, statistics, "motion"))
     angle = features.heading(world[:, 0, 0]) - features.heading(moved_world[:, 0, 0])
     moved_world, path = features.turn(moved_world, path, target_pelvis, angle)
     offset = (translation[:, 0] + pelvis) - (path[:, 0] + target_pelvis)

@@ -25,6 +25,7 @@ from motion_jax.physics.balance import ZmpVariant
 from motion_jax.physics.mass import Parts
 from motion_jax.physics.mesh_loss import clip_physics, physics_means
 from motion_jax.physics.terms import Term, evaluate_terms
+from motion_jax.training.statistics import restored, standardised
 from motion_jax.training.task import Batch, Loss, Variables, row_keys
 
 
@@ -82,13 +83,11 @@ class _Passes:
         self.counted = self.valid & self.present[:, None]
         self.world, self.translation = canonical_clips(objective.body, batch)
         motion = features.to_features(self.world, self.translation)
-        self.motion = features.standardise(motion, self.statistics, "motion")
+        self.motion = standardised(motion, self.statistics, "motion")
         self.source = self.identity(batch["betas"], batch["gender"])
 
     def identity(self, betas: Array, gender: Array) -> Array:
-        return features.standardise(
-            features.to_identity(betas, gender), self.statistics, "identity"
-        )
+        return standardised(features.to_identity(betas, gender), self.statistics, "identity")
 
     def apply(self, method: str, inputs: Array, identity: Array, key: Array) -> tuple[Array, Array]:
         def one_clip(key: Array, *clip: Array) -> tuple[Array, Array]:
@@ -102,7 +101,7 @@ class _Passes:
         return Latent.draw(*moments, row_keys(next(self.keys), self.batch))
 
     def pose(self, motion: Array) -> tuple[Array, Array]:
-        return features.from_features(features.restore_motion(motion, self.statistics))
+        return features.from_features(restored(motion, self.statistics, "motion"))
 
     def reconstructions(self, *latents: Latent) -> list[Mean]:
         """Decodes each onto body A, and compares radians, metres and the guess of A's identity."""

@@ -10,10 +10,10 @@ import numpy as np
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
 from motion_jax.body.size import betas_for, height_and_mass
+from motion_jax.data.results import result_files
 from motion_jax.data.store import Example
 from motion_jax.files.atomic import atomic_folder, write_json
 from motion_jax.files.errors import InputError
-from motion_jax.files.folders import find_files
 from motion_jax.formats.amass import write_amass
 from motion_jax.formats.clips import read_motion
 from motion_jax.formats.fitting import FitOptions
@@ -82,19 +82,10 @@ def write_pairs(pairs: Sequence[Pair], body: BodyModel, folder: Path) -> None:
 
 def results_in(folder: Path, pairs: Sequence[Pair], body: BodyModel) -> Callable[[Pair], Motion]:
     """A reader of another tool's NAME.npz or NAME.bvh for each pair. None may be missing."""
-    files: dict[str, list[Path]] = {}
-    for path in find_files(folder, (".npz", ".bvh")):
-        files.setdefault(path.stem.casefold(), []).append(path)
-    for pair in pairs:
-        found = files.get(pair.name.casefold(), [])
-        if len(found) != 1:
-            raise InputError(
-                f"{folder} has {len(found)} files named {pair.name}.npz or .bvh. "
-                "Give one result for each clip that --write-pairs wrote."
-            )
+    files = result_files(folder, (pair.name for pair in pairs))
 
     def read(pair: Pair) -> Motion:
-        (path,) = files[pair.name.casefold()]
+        path = files[pair.name]
         motion = read_motion(path, body, FitOptions(pair.gender)).resampled(FPS)
         if abs(len(motion) - len(pair.source)) > 1:
             raise InputError(

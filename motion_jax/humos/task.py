@@ -21,6 +21,7 @@ from motion_jax.humos.splits import read_splits
 from motion_jax.physics.mass import cut_into_parts
 from motion_jax.training.options import Options
 from motion_jax.training.settings import make_optimizer
+from motion_jax.training.statistics import Statistics
 from motion_jax.training.task import Stage, Task, Variables
 
 _STATISTICS_WINDOWS = 1024
@@ -71,7 +72,7 @@ def make_task(config: Mapping[str, Any]) -> Task:
     )
 
 
-def _statistics(windows: Windows, body: BodyModel) -> features.Statistics:
+def _statistics(windows: Windows, body: BodyModel) -> Statistics:
     """From a fixed sample of the training windows, so that start-up does not grow with the data."""
     frames, betas = [], []
     for batch in windows.each_once(64, at_most=_STATISTICS_WINDOWS):

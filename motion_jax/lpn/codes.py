@@ -14,7 +14,7 @@ from motion_jax.geometry import rotations
 from motion_jax.geometry.arrays import Array, length
 from motion_jax.lpn.batches import Style
 from motion_jax.lpn.character import Character
-from motion_jax.lpn.loss import make_clips, standardise
+from motion_jax.lpn.loss import standard_clips
 from motion_jax.lpn.model import Lpn
 from motion_jax.lpn.settings import check_config, make_network
 from motion_jax.lpn.styles import read_styles
@@ -62,8 +62,8 @@ def clip_codes(
 ) -> np.ndarray:
     """(count, C): the codes of training clips that are spread over the style's moving takes."""
     style = Style([take for take in takes if take["gait"] != "ID"] or takes, "train")
-    clips = make_clips(character, style.clip_arrays(np.arange(count) * style.clips.total // count))
-    clips = standardise(clips, variables["statistics"], "input")
+    batch = style.clip_arrays(np.arange(count) * style.clips.total // count)
+    clips = standard_clips(character, batch, variables["statistics"])
     return np.asarray(_encode(network, variables["params"], clips))
 
 

@@ -13,8 +13,9 @@ from motion_jax.geometry.rotations import compose, from_axis_angle
 from motion_jax.lpn import features, posing
 from motion_jax.lpn.character import Character
 from motion_jax.lpn.features import FPS, Pose, Prediction
-from motion_jax.lpn.loss import gate_input, restore_output, standardise
+from motion_jax.lpn.loss import gate_input
 from motion_jax.lpn.model import Lpn
+from motion_jax.training.statistics import restored, standardised
 from motion_jax.training.task import Variables
 
 # The path has 60 past frames, the root, and 50 points that stand for the next second.
@@ -108,9 +109,9 @@ def step(
 def predict(network: Lpn, variables: Variables, x: Array, gate: Array, code: Array) -> Prediction:
     """The network on B frames, from and to metres and seconds."""
     statistics, params = variables["statistics"], {"params": variables["params"]}
-    inputs = standardise(x, statistics, "input"), standardise(gate, statistics, "gate")
+    inputs = standardised(x, statistics, "input"), standardised(gate, statistics, "gate")
     output: Array = network.apply(params, *(part[:, None] for part in inputs), code)
-    return Prediction.split(restore_output(output[:, 0], statistics), network.joints)
+    return Prediction.split(restored(output[:, 0], statistics, "output"), network.joints)
 
 
 def _direction(angle: Array) -> Array:

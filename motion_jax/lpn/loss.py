@@ -23,6 +23,7 @@ from motion_jax.lpn.character import Character
 from motion_jax.lpn.features import CLIP_FRAMES, NOW, PATH_OFFSETS, PATH_SIZE, Pose, Prediction
 from motion_jax.lpn.model import Lpn
 from motion_jax.lpn.noise import Noise, mixed_history, shaken_phases, slowed
+from motion_jax.training.statistics import Statistics, restored, standardised
 from motion_jax.training.task import Batch, Loss, Variables, row_keys
 
 _OTHER_LIMB = np.array([2, 3, 0, 1, 6, 7, 4, 5])
@@ -79,14 +80,10 @@ def make_clips(character: Character, batch: Batch) -> Array:
     return xp.where(batch["clip_mirrored"][:, None, None], mirrored, clips)
 
 
-def standardise(values: Array, statistics: Variables, kind: str) -> Array:
+def standard_clips(character: Character, batch: Batch, statistics: Statistics) -> Array:
     """A style clip takes the statistics of the joints, which end the input."""
-    mean, std = (statistics[f"{kind}_{moment}"][-values.shape[-1] :] for moment in ("mean", "std"))
-    return (values - mean) / std
-
-
-def restore_output(values: Array, statistics: Variables) -> Array:
-    return values * statistics["output_std"] + statistics["output_mean"]
+    mean, std = (statistics[f"input_{moment}"][PATH_SIZE:] for moment in ("mean", "std"))
+    return (make_clips(character, batch) - mean) / std
 
 
 def prediction_loss(
@@ -109,10 +106,10 @@ def prediction_loss(
         sample = sample._replace(input=mixed)
     if training and network.gating == "lpn" and (noise.amplitude or noise.phase):
         sample = sample._replace(gate=shaken_phases(sample.gate, noise, keys[3]))
-    x, gate, y = (standardise(part, statistics, kind) for kind, part in sample._asdict().items())
+    x, gate, y = (standardised(part, statistics, kind) for kind, part in sample._asdict().items())
     code = batch.get("code", jax.nn.one_hot(batch["style"], network.styles))
     if network.styling == "film" and "code" not in batch:
-        clips = standardise(make_clips(character, batch), statistics, "input")
+        clips = standard_clips(character, batch, statistics)
         code = network.apply(params, clips, for_style, method="encode")
     predicted = network.apply(params, x, gate, code, for_experts)
 
@@ -120,7 +117,7 @@ def prediction_loss(
         positions = Prediction.split(output, network.joints).joints[..., 0, :]
         return length(positions[..., 1:, :] - positions[..., np.array(character.parents[1:]), :])
 
-    stretch = bone_lengths(restore_output(predicted, statistics)) - bone_lengths(sample.output)
+    stretch = bone_lengths(restored(predicted, statistics, "output")) - bone_lengths(sample.output)
     present = batch["present"][:, None, None]
     means = {
         "mse": Mean.of((predicted - y) ** 2, present),

@@ -1,6 +1,5 @@
 """The held-out shots that models are scored on, and their exchange with other tools."""
 
-import collections
 import csv
 import dataclasses
 from collections.abc import Sequence
@@ -12,10 +11,10 @@ import numpy as np
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import load_body
 from motion_jax.body.motion import Motion
+from motion_jax.data.results import result_files
 from motion_jax.data.store import Example
 from motion_jax.files.atomic import atomic_folder, check_replaceable
 from motion_jax.files.errors import InputError
-from motion_jax.files.folders import find_files
 from motion_jax.formats.amass import read_camera
 from motion_jax.formats.clips import read_motion
 from motion_jax.formats.mean_body import mean_motion
@@ -122,13 +121,9 @@ def write_pairs(test: Test, folder: Path) -> None:
 
 def results_in(folder: Path, test: Test) -> list[Attempt]:
     """Another tool's `.npz` or `.bvh` clip for each pair, under the pair's name."""
-    files, attempts = collections.defaultdict(list), []
-    for path in find_files(folder, (".npz", ".bvh")):
-        files[path.stem].append(path)
+    files, attempts = result_files(folder, (case.name for case in test.cases)), []
     for case in test.cases:
-        if len(files[case.name]) != 1:
-            raise InputError(f"{folder} needs one {case.name}.npz or .bvh, as for every pair.")
-        (path,) = files[case.name]
+        path = files[case.name]
         motion = read_motion(path, test.body)
         if motion.seconds < case.real.seconds - _LEEWAY:
             raise InputError(f"{path} lasts {motion.seconds:.2f} s. Give {case.real.seconds:.2f}.")

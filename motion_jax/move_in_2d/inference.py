@@ -24,10 +24,10 @@ from motion_jax.move_in_2d.dataset import ENCODERS_LAYOUT
 from motion_jax.move_in_2d.loss import standard_conditions
 from motion_jax.move_in_2d.model import Conditions, Denoiser
 from motion_jax.move_in_2d.settings import CHANNELS
-from motion_jax.move_in_2d.statistics import restored, standardised
 from motion_jax.training.bundles import Bundle, load_trained
 from motion_jax.training.settings import is_size
 from motion_jax.training.stablehlo import Program
+from motion_jax.training.statistics import restored, standardised
 from motion_jax.training.task import Variables
 
 SHIPPED = "move_in_2d:small"
@@ -134,7 +134,7 @@ def _sample_window(
 
     levels = diffusion.signal_levels(**sampling["levels"])
     made = diffusion.sample(predict, key, known.shape, levels, sampling["steps"], sampling["eta"])
-    return restored(made, statistics)
+    return restored(made, statistics, "motion")
 
 
 def load_move_in_2d(

@@ -15,7 +15,7 @@ from flax import struct
 from motion_jax.geometry.arrays import Array, Mean
 from motion_jax.move_in_2d import diffusion, grounded
 from motion_jax.move_in_2d.model import Conditions, Denoiser
-from motion_jax.move_in_2d.statistics import Statistics, restored, standardised
+from motion_jax.training.statistics import Statistics, restored, standardised
 from motion_jax.training.task import Batch, Loss, Variables, row_keys
 
 
@@ -53,7 +53,9 @@ def denoising_loss(
     means = {"mse": Mean.of(errors.mean(-1), valid)}
     if any(weight for name, weight in objective.weights.items() if name != "mse"):
         means["placement"] = Mean.of(errors[..., grounded.PLACEMENT].mean(-1), valid)
-        means |= _body_terms(restored(predicted, statistics), batch["motion"], valid, objective)
+        means |= _body_terms(
+            restored(predicted, statistics, "motion"), batch["motion"], valid, objective
+        )
     return Loss(means, objective.weights)
 
 

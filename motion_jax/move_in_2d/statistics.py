@@ -1,14 +1,12 @@
-"""Means and deviations of the training data, which a run and a bundle keep with their weights."""
+"""Measures the means and deviations of the motion, the text and the scene."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from motion_jax.geometry.arrays import Array
+from motion_jax.training.statistics import Statistics
 from motion_jax.training.task import Batch
 
-# Under "motion_mean" and "motion_std", and the same for "text" and "scene".
-Statistics = dict[str, Array]
 _LEAST_STD = 0.01
 
 
@@ -30,11 +28,3 @@ def measure(batches: Iterable[Batch], standardises_conditions: bool) -> Statisti
             np.maximum(np.sqrt(np.atleast_1d(variance)), _LEAST_STD)
         )
     return statistics
-
-
-def standardised(values: Array, statistics: Statistics, kind: str) -> Array:
-    return (values - statistics[f"{kind}_mean"]) / statistics[f"{kind}_std"]
-
-
-def restored(motion: Array, statistics: Statistics) -> Array:
-    return motion * statistics["motion_std"] + statistics["motion_mean"]

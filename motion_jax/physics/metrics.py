@@ -10,6 +10,7 @@ import numpy as np
 
 from motion_jax.body.joints import FOOT_JOINTS, NUM_JOINTS
 from motion_jax.body.layer import BodyModel
+from motion_jax.body.loading import load_body
 from motion_jax.body.motion import Motion
 from motion_jax.files.errors import InputError
 from motion_jax.geometry import rotations
@@ -51,18 +52,18 @@ class Measurements(NamedTuple):
 
 def score(
     motion: Motion,
-    model: BodyModel,
+    body: BodyModel | None = None,
     source: Motion | None = None,
     zmp: balance.ZmpVariant = "correct",
 ) -> Scores:
     """The strict scores, then the paper's under `paper_` keys. A mean over no frames is None.
 
     `source` is the clip that `motion` was made from, and says when a foot should be planted.
-    `zmp` affects only the paper's scores.
+    `body` defaults to `load_body()`. `zmp` affects only the paper's scores.
     """
-    motion = motion.resampled(FPS)
+    motion, body = motion.resampled(FPS), body or load_body()
     if source is None:
-        clip = measure(motion, model)
+        clip = measure(motion, body)
         return compare(clip, clip, zmp)
     source = source.resampled(FPS)
     if abs(len(source) - len(motion)) > 1:  # Other rates may round the end by a frame.
@@ -70,7 +71,7 @@ def score(
             f"The clip lasts {motion.seconds:.2f} s and its source {source.seconds:.2f} s. "
             "Give the source that it was made from."
         )
-    return compare(measure(motion, model), measure(source.resampled(FPS, len(motion)), model), zmp)
+    return compare(measure(motion, body), measure(source.resampled(FPS, len(motion)), body), zmp)
 
 
 def compare(

@@ -27,15 +27,15 @@ def write_page(clips: Mapping[str, Motion], model: BodyModel, path: str | Path) 
         draft.write_text(_page(clips, model, path), encoding="utf-8")
 
 
-def show(clips: Motion | Mapping[str, Motion], model: BodyModel | None = None) -> None:
+def show(clips: Motion | Mapping[str, Motion], body: BodyModel | None = None) -> None:
     """Plays a clip, or titled clips side by side, in a notebook's output.
 
-    `model` defaults to `load_body()`. The output is the whole page, so it outlives the kernel.
+    `body` defaults to `load_body()`. The output is the whole page, so it outlives the kernel.
     """
     ipython = sys.modules.get("IPython")  # A notebook has imported it already.
     if ipython is None or ipython.get_ipython() is None:
         raise InputError("show needs a notebook. Elsewhere, write an .html file and open that.")
-    page = _page({"": clips} if isinstance(clips, Motion) else clips, model or load_body(), "show")
+    page = _page({"": clips} if isinstance(clips, Motion) else clips, body or load_body(), "show")
     style = f"width:100%;height:{_NOTEBOOK_HEIGHT}px;border:1px solid #ddd"
     frame = f'<iframe srcdoc="{html.escape(page)}" style="{style}"></iframe>'
     ipython.display.display({"text/html": frame, "text/plain": "<motion-jax player>"}, raw=True)
