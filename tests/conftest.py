@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tarfile
 from pathlib import Path
 
@@ -11,6 +12,8 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1"  # Tests spend their time compiling.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ.pop("MOTION_JAX_BODY", None)
+# A background job ignores Ctrl-C, and would pass that on to the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
