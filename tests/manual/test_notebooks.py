@@ -16,10 +16,9 @@ from motion_jax.training import read_metrics
 FOLDER = Path(__file__).parents[2] / "notebooks"
 MODELS = ["humos", "lpn", "move_in_2d"]
 COLAB = """
-import sys, types
-colab = sys.modules["google.colab"] = types.ModuleType("google.colab")
-colab.files = types.SimpleNamespace(upload=lambda: {{{upload!r}: b""}})
-colab.drive = types.SimpleNamespace(mount=lambda folder: None)
+import sys, unittest.mock
+colab = sys.modules["google.colab"] = unittest.mock.Mock(__spec__=None)
+colab.files.upload.return_value = {{{upload!r}: b""}}
 """
 
 
