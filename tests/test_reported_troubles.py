@@ -16,6 +16,8 @@ from motion_jax.body import betas_for, shape_body
 from motion_jax.data.takes import Take
 from motion_jax.formats import read_bvh
 from motion_jax.formats.mean_body import on_mean_body
+from motion_jax.formats.phalp import read_phalp
+from motion_jax.formats.tracks import spans, to_clip
 from motion_jax.humos import prepare_amass
 from motion_jax.lpn.tables import find_tables
 from motion_jax.physics import centre_of_mass, cut_into_parts, vertex_shares
@@ -100,3 +102,17 @@ def test_a_track_is_drawn_over_the_person_in_its_video(cli, tmp_path, sample, bo
     drawn, person = red > blue + 30, np.array(masks[12:])
     assert (drawn & person).sum() / (drawn | person).sum() > 0.7
     assert "also an input" in cli("convert", tracks, video, "--over", video)[2]
+
+
+def test_a_trackers_flickering_depth_is_smoothed(sample, body, tmp_path):
+    still = sample[:1].resampled(30, 40)
+    content, _ = tracked.records(still, body, tracked.far_camera(still, body))
+    for frame, record in enumerate(content.values()):
+        record["camera"][0][2] += 2 * (-1) ** frame
+    (span,) = spans(read_phalp(tracked.write_tracks(content, tmp_path / "a.pkl")))
+    assert np.ptp(to_clip(span, 30, 30, body).pelvis[10:-10, 2]) < 0.01
+
+
+def test_more_betas_than_the_file_has_are_refused():
+    with pytest.raises(InputError, match="has 16 shape coefficients, so 300 cannot be had"):
+        load_body("open", 300)

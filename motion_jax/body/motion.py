@@ -8,7 +8,7 @@ import numpy as np
 from motion_jax.body import layer
 from motion_jax.body.joints import GENDERS, JOINT, JOINT_NAMES, NUM_JOINTS
 from motion_jax.body.layer import BodyModel, ShapedBody
-from motion_jax.body.loading import share_betas
+from motion_jax.body.loading import load_body, share_betas
 from motion_jax.files.errors import InputError
 from motion_jax.files.limits import check_fps
 from motion_jax.geometry import rotations
@@ -94,13 +94,17 @@ class Motion:
             )
         return layer.shape_body(model, self.betas, self.gender)
 
-    def joints(self, body: BodyModel) -> np.ndarray:
-        """(T, 22, 3)."""
-        return layer.pose_joints(self.shaped(body).joints, self.world_rotations(), self.translation)
+    def joints(self, body: BodyModel | None = None) -> np.ndarray:
+        """(T, 22, 3). `body` defaults to `load_body()`."""
+        return layer.pose_joints(
+            self.shaped(body or load_body()).joints, self.world_rotations(), self.translation
+        )
 
-    def vertices(self, body: BodyModel) -> np.ndarray:
+    def vertices(self, body: BodyModel | None = None) -> np.ndarray:
         """(T, V, 3)."""
-        return layer.pose_vertices(self.shaped(body), self.world_rotations(), self.translation)
+        return layer.pose_vertices(
+            self.shaped(body or load_body()), self.world_rotations(), self.translation
+        )
 
 
 def turned_root(poses: np.ndarray, rotation: np.ndarray) -> np.ndarray:

@@ -33,6 +33,8 @@ def _draw_over_video(arguments: Namespace) -> None:
 
     if arguments.input.suffix.lower() != ".pkl":
         raise InputError("--over draws a .pkl of 4D-Humans over its video. Leave it out.")
+    if arguments.fps or arguments.source_fps or arguments.to_body or arguments.gender:
+        raise InputError("--over keeps the video's speed and the mean body. Give only --track.")
     shared.checked_rig(arguments, arguments.output, arguments.over)
     files = arguments.input, arguments.over, arguments.output
     write_track_overlay(*files, load_body(arguments.body), arguments.track)

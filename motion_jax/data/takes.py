@@ -16,6 +16,7 @@ from motion_jax.files.folders import find_files, unpacked
 from motion_jax.files.text import printable
 
 Result = TypeVar("Result")
+Sources = str | Path | Sequence[str | Path]  # files, folders or archives
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,12 +64,16 @@ class Prepared(NamedTuple):
     skipped: Skipped
 
 
+def listed(sources: Sources) -> list[str | Path]:
+    return [sources] if isinstance(sources, str | Path) else list(sources)
+
+
 @contextlib.contextmanager
-def found_takes(sources: Sequence[str | Path], suffixes: Sequence[str]) -> Iterator[list[Take]]:
+def found_takes(sources: Sources, suffixes: Sequence[str]) -> Iterator[list[Take]]:
     """Yields each such file in `sources`, once. Archives stay unpacked for the block."""
     with contextlib.ExitStack() as stack:
         takes: dict[Path, Take] = {}
-        distinct = dict.fromkeys(Path(source).expanduser().absolute() for source in sources)
+        distinct = dict.fromkeys(Path(source).expanduser().absolute() for source in listed(sources))
         for source in distinct:
             root = stack.enter_context(unpacked(source))
             paths = find_files(root, suffixes)
@@ -96,6 +101,8 @@ def read_each(
     for take in tqdm(takes, desc="Reading", unit="file", disable=not shows_progress):
         try:
             result = read(take)
+        except MemoryError:
+            skipped.add("too large", f"{take.name}: the memory ran out.")
         except (InputError, OSError) as error:
             message = str(error).replace(str(take.path), take.name)
             named = message if take.name in message else f"{take.name}: {message}"

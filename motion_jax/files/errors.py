@@ -30,7 +30,7 @@ def blaming(fault: str, cure: str) -> Iterator[None]:
     """For a library's reader, which can raise nearly anything on a damaged file."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES):

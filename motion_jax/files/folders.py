@@ -7,11 +7,19 @@ import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from motion_jax.files.errors import InputError, blaming
-from motion_jax.files.limits import MAX_ARCHIVE_BYTES, check_nesting, check_unpacked, room_to_unpack
+from motion_jax.files.limits import (
+    MAX_ARCHIVE_BYTES,
+    check_nesting,
+    check_unpacked,
+    check_zip_method,
+    room_to_unpack,
+)
 
 _LEAST_FILE_BYTES = 16 << 10  # Each file counts as this much, since empty ones take time too.
+_MAX_HEADER_BYTES = 1 << 20
 _ARCHIVE_ENDINGS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _HIDDEN = (".", "__MACOSX")
 
@@ -33,6 +41,14 @@ def unpacked(path: Path) -> Iterator[Path]:
         yield content[0] if len(content) == 1 else folder
 
 
+class _Member(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        """tarfile's hook for subclasses. It reads a long name whole, before anyone can see it."""
+        if self.type in b"LKxXg" and self.size > _MAX_HEADER_BYTES:
+            raise ValueError("a header is past the size limit")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
 def _extract(path: Path, folder: Path) -> None:
     room, total = room_to_unpack(path, MAX_ARCHIVE_BYTES), 0
 
@@ -44,10 +60,11 @@ def _extract(path: Path, folder: Path) -> None:
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
             for entry in archive.infolist():
+                check_zip_method(path, entry)
                 admit(entry.filename, entry.file_size)
             archive.extractall(folder)
         return
-    with tarfile.open(path) as tar:
+    with tarfile.open(path, tarinfo=_Member) as tar:
         for member in tar:
             admit(member.name, member.size)
             tar.extract(member, folder, filter="data")

@@ -1,5 +1,6 @@
 """Limits on input, far above real use, and checked before the work that they guard."""
 
+import zipfile
 from pathlib import Path
 
 from motion_jax.files.errors import InputError
@@ -15,6 +16,8 @@ MAX_FRAMES = 1_000_000
 MAX_JOINTS = 1_000
 MAX_JOINT_FRAMES = 40_000_000
 MAX_NESTING = 64
+MAX_TABLE_LINES = 2_000_000
+MAX_OPCODES = 12_000_000  # of a pickle
 MIN_FPS, MAX_FPS = 0.5, 2_000.0
 # Any compressed file may unpack to this size, and to this many times its own on top.
 _FREE_BYTES, _MAX_EXPANSION = 128 << 20, 100
@@ -43,6 +46,12 @@ def check_unpacked(path: Path, size: int, room: int) -> None:
             "Unpack or split it first.",
             "too large",
         )
+
+
+def check_zip_method(path: Path, entry: zipfile.ZipInfo) -> None:
+    """Python unpacks bzip2 and LZMA with no bound, whatever size the entry states."""
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError(f"{path} is not compressed by deflate. Unpack it, or zip it again.")
 
 
 def check_frames(frames: int, where: object, joints: int = 1) -> None:

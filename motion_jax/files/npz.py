@@ -7,7 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from motion_jax.files.errors import InputError, blaming
-from motion_jax.files.limits import MAX_ARRAY_BYTES, check_file, check_unpacked, room_to_unpack
+from motion_jax.files.limits import (
+    MAX_ARRAY_BYTES,
+    check_file,
+    check_unpacked,
+    check_zip_method,
+    room_to_unpack,
+)
 
 
 def read_npz(path: Path, keys: Collection[str]) -> dict[str, np.ndarray]:
@@ -20,10 +26,11 @@ def read_npz(path: Path, keys: Collection[str]) -> dict[str, np.ndarray]:
         check_unpacked(path, size, room_to_unpack(path, MAX_ARRAY_BYTES))
         arrays = {}
         for key, entry in wanted.items():
+            check_zip_method(path, entry)
             with file.open(entry) as stream:
                 try:
                     arrays[key] = np.lib.format.read_array(stream, allow_pickle=False)
-                except ValueError as error:
+                except (ValueError, MemoryError) as error:  # Its header may claim any size.
                     raise InputError(
                         f"{path}: '{key}' is no plain array ({error}). "
                         "Save it again as numbers or text."

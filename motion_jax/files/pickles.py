@@ -4,6 +4,7 @@ import functools
 import io
 import math
 import pickle
+import re
 import zlib
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -13,9 +14,17 @@ import numpy as np
 import scipy.sparse
 
 from motion_jax.files.errors import InputError, blaming
-from motion_jax.files.limits import MAX_ARRAY_BYTES, check_file, check_unpacked, room_to_unpack
+from motion_jax.files.limits import (
+    MAX_ARRAY_BYTES,
+    MAX_OPCODES,
+    check_file,
+    check_unpacked,
+    room_to_unpack,
+)
 
 _MAX_SPARSE_CELLS = 1 << 24  # SMPL-X's joint regressor has 576,125.
+_MAX_COPIED_BYTES = 256
+_FREE_OPCODES = 1_000_000  # beyond one for each byte of the file
 
 
 def read_pickle(path: Path, keys: Collection[str]) -> dict[str, np.ndarray]:
@@ -34,7 +43,10 @@ def read_joblib(path: Path) -> Any:
             room = room_to_unpack(path, MAX_ARRAY_BYTES)
             data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, room + 1)
             check_unpacked(path, len(data), room)
-        return _Unpickler(io.BytesIO(data), path).load()
+        try:
+            return _Unpickler(io.BytesIO(data), path).load()
+        finally:
+            _latin1.cache_clear()
 
 
 def _blaming(path: Path) -> Any:
@@ -90,11 +102,14 @@ class _Dtype(_StandIn):
     def __init__(self, code: str, *_flags: object) -> None:
         self.code = code
 
+    @property
+    def is_plain(self) -> bool:
+        return isinstance(self.code, str) and bool(re.fullmatch(r"[biufSU]\d{1,6}", self.code))
+
     def plain(self) -> np.dtype:
-        dtype = np.dtype(self.code if isinstance(self.code, str) else "O")
-        if dtype.kind not in "biufSU":
-            raise ValueError(f"an array has the type {dtype}")
-        return dtype.newbyteorder(self.state[1])
+        if not self.is_plain:
+            raise ValueError("an array holds neither numbers nor text")
+        return np.dtype(self.code).newbyteorder(self.state[1])
 
 
 class _Array(_StandIn):
@@ -118,8 +133,19 @@ class _JoblibArray(_StandIn):
 
 
 def _from_buffer(data: Any, dtype: Any, shape: Any = (), order: Any = "C") -> np.ndarray:
-    raw = data.encode("latin1") if isinstance(data, str) else data
+    raw = _latin1(data) if isinstance(data, str) else data
     return np.frombuffer(raw, dtype.plain()).reshape(shape, order=order)
+
+
+@functools.cache
+def _latin1(text: str) -> bytes:
+    """Made once, however often the file refers to the text."""
+    return text.encode("latin1")
+
+
+def _scalar(dtype: Any, data: Any) -> Any:
+    value = _from_buffer(data, dtype)
+    return value.item() if value.nbytes <= _MAX_COPIED_BYTES else value
 
 
 def _dense(value: Any) -> np.ndarray:
@@ -138,14 +164,14 @@ _ALLOWED: dict[str, Callable[..., Any]] = {
     "numpy.ndarray": _Array,
     "numpy.dtype": _Dtype,
     "numpy.core.multiarray._reconstruct": _Array,
-    "numpy.core.multiarray.scalar": lambda dtype, data: _from_buffer(data, dtype).item(),
+    "numpy.core.multiarray.scalar": _scalar,
     "numpy.core.numeric._frombuffer": _from_buffer,
     "joblib.numpy_pickle.NumpyArrayWrapper": _JoblibArray,
     "builtins.set": lambda _items=(): [],  # No set is read, and filling one would hash its items.
     "builtins.object": object,
     "builtins.bytes": lambda: b"",  # How protocol 2 spells an empty array's data.
     "copyreg._reconstructor": _empty_stand_in,
-    "_codecs.encode": lambda text, _encoding: text.encode("latin1"),
+    "_codecs.encode": lambda text, _encoding: _latin1(str.__str__(text)),
     "chumpy.ch.Ch": _Chumpy,
     "chumpy.reordering.Select": _ChumpySelection,
     "scipy.sparse.csc.csc_matrix": _SparseColumns,
@@ -154,6 +180,20 @@ _ALLOWED: dict[str, Callable[..., Any]] = {
     "scipy.sparse.csr.csr_array": _SparseRows,
 }
 _RENAMED = {"__builtin__": "builtins", "copy_reg": "copyreg"}
+
+
+class _Counted:
+    """An unpickler's table of opcodes. Each can make an object, so their number is limited."""
+
+    def __init__(self, table: dict[int, Callable], path: Path) -> None:
+        self.table, self.path = table, path
+        self.left = min(_FREE_OPCODES + path.stat().st_size, MAX_OPCODES)
+
+    def __getitem__(self, opcode: int) -> Callable:
+        self.left -= 1
+        if self.left < 0:
+            raise InputError(f"{self.path} holds too many objects. Split it.", "too large")
+        return self.table[opcode]
 
 
 class _Unpickler(pickle._Unpickler):
@@ -165,6 +205,7 @@ class _Unpickler(pickle._Unpickler):
     def __init__(self, stream: io.BytesIO, path: Path) -> None:
         super().__init__(stream, encoding="latin1")
         self.stream, self.path = stream, path
+        vars(self)["dispatch"] = _Counted(self.opcodes, path)
 
     def find_class(self, module: str, name: str) -> Any:
         # NumPy 2 and SciPy 1.8 put an underscore before their submodules.
@@ -183,7 +224,7 @@ class _Unpickler(pickle._Unpickler):
         target.state = state
         if isinstance(target, _JoblibArray):
             self.stack[-1] = target.read(self.stream)
-        elif isinstance(target, _Array):
+        elif isinstance(target, _Array) and state[-3].is_plain:  # SMPL-X has unread ones of dicts.
             self.stack[-1] = target.array
 
     def set_items(self, items: list[Any]) -> None:
@@ -197,7 +238,7 @@ class _Unpickler(pickle._Unpickler):
         self.stack.append({})
         self.set_items(items)
 
-    dispatch: ClassVar[Any] = pickle._Unpickler.dispatch | {
+    opcodes: ClassVar[Any] = pickle._Unpickler.dispatch | {
         pickle.BUILD[0]: build,
         pickle.DICT[0]: make_dict,
         pickle.SETITEM[0]: lambda self: self.set_items([self.stack.pop(-2), self.stack.pop()]),

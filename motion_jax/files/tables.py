@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from motion_jax.files.errors import InputError
-from motion_jax.files.limits import MAX_TABLE_BYTES
+from motion_jax.files.limits import MAX_TABLE_BYTES, MAX_TABLE_LINES
 from motion_jax.files.text import read_text
 
 _LINE = re.compile(r".*\n|.+")
@@ -23,7 +23,7 @@ def read_table(
     the separator. Empty rows and repeats of the header are passed over. An `optional` column may be
     empty or absent.
     """
-    lines = (line[0] for line in _LINE.finditer(read_text(path, MAX_TABLE_BYTES)))
+    lines = (line[0] for line in _LINE.finditer(table_text(path)))
     start, separator, header = _find_header(path, lines, columns)
     places = {
         name: header.index(_key(name)) for name in (*columns, *optional) if _key(name) in header
@@ -49,6 +49,13 @@ def read_table(
     except csv.Error as error:
         raise InputError(f"{path}, line {start + reader.line_num}: {error}.") from None
     return rows
+
+
+def table_text(path: Path) -> str:
+    text = read_text(path, MAX_TABLE_BYTES)
+    if text.count("\n") > MAX_TABLE_LINES:
+        raise InputError(f"{path} has over {MAX_TABLE_LINES:,} lines. Split it.", "too large")
+    return text
 
 
 def _find_header(

@@ -23,14 +23,14 @@ _LICENSED = ("smpl", "smplh", "smplx")
 def read_motion(
     path: str | Path,
     body: BodyModel | None = None,
-    options: FitOptions | None = None,
+    fit: FitOptions | None = None,
     source_fps: float | None = None,
     track: int | None = None,
 ) -> Motion:
     """A `.bvh`, an AMASS-style `.npz` or a 4D-Humans `.pkl` on `body`, by default `load_body()`.
 
-    `options` steer the fit of a BVH skeleton. `source_fps` replaces a missing or wrong frame rate.
-    `track` picks a person in a `.pkl`, and defaults to the longest.
+    `fit` corrects the guesses about a BVH skeleton. `source_fps` replaces a missing or wrong
+    frame rate. `track` picks a person in a `.pkl`, and defaults to the longest.
     """
     path, body = Path(path), body or load_body()
     if source_fps is not None:
@@ -45,7 +45,7 @@ def read_motion(
         raise InputError(f"{path} is no .bvh, .npz or .pkl. Export the motion as one of those.")
     animation = read_bvh(path, source_fps)
     try:
-        return fit_animation(animation, body, options)
+        return fit_animation(animation, body, fit)
     except InputError as error:
         raise InputError(f"{path}: {error}", error.reason) from None
 

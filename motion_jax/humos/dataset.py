@@ -10,7 +10,7 @@ from motion_jax.body.motion import Motion
 from motion_jax.data import store
 from motion_jax.data.splits import SPLITS, split_groups
 from motion_jax.data.store import Example
-from motion_jax.data.takes import Prepared, Skipped, Take, found_takes, read_each
+from motion_jax.data.takes import Prepared, Skipped, Sources, Take, found_takes, read_each
 from motion_jax.files.errors import InputError, warn
 from motion_jax.files.limits import check_fps
 from motion_jax.formats.amass import stored_rate
@@ -34,7 +34,7 @@ class PrepareOptions:
 
 
 def prepare_bvh(
-    sources: Sequence[str | Path],
+    sources: Sources,
     out: str | Path,
     body: BodyModel | None = None,
     options: PrepareOptions | None = None,
@@ -52,7 +52,7 @@ def prepare_bvh(
 
 
 def prepare_amass(
-    sources: Sequence[str | Path],
+    sources: Sources,
     out: str | Path,
     body: BodyModel | None = None,
     options: PrepareOptions | None = None,

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from motion_jax.data.splits import SPLITS
 from motion_jax.files.errors import InputError, warn
-from motion_jax.files.limits import MAX_FRAMES, MAX_TABLE_BYTES
-from motion_jax.files.tables import read_table
-from motion_jax.files.text import read_text
+from motion_jax.files.limits import MAX_FRAMES
+from motion_jax.files.tables import read_table, table_text
 from motion_jax.humos.features import FPS
 
 # AMASS renamed its subsets. The index has the old names, and downloads have either.
@@ -109,7 +108,7 @@ def _padded(name: str) -> str:
 def _read_ids(path: Path) -> list[str]:
     """Words above the first id are a title, and a word after it is a damaged id."""
     ids: list[str] = []
-    for number, line in enumerate(read_text(path, MAX_TABLE_BYTES).split("\n"), 1):
+    for number, line in enumerate(table_text(path).split("\n"), 1):
         words = re.findall(r"[\w.]+", line)
         if all(re.fullmatch(r"M?\d+(\.npy)?", word, re.IGNORECASE) for word in words):
             ids += map(_padded, words)

@@ -1,7 +1,7 @@
 """Builds an LPN dataset from 100STYLE, any part of it, or any folder of styles on one skeleton."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from motion_jax.data import store
 from motion_jax.data.store import Example
-from motion_jax.data.takes import Prepared, Skipped, Take, found_takes, read_each
+from motion_jax.data.takes import Prepared, Skipped, Sources, Take, found_takes, read_each
 from motion_jax.files.errors import InputError
 from motion_jax.formats.bvh import read_bvh
 from motion_jax.formats.survey import survey_animation
@@ -23,9 +23,7 @@ from motion_jax.lpn.tables import Tables, find_tables, style_and_gait
 from motion_jax.training.settings import as_dict
 
 
-def prepare_100style(
-    sources: Sequence[str | Path], out: str | Path, config: Mapping[str, Any]
-) -> Prepared:
+def prepare_100style(sources: Sources, out: str | Path, config: Mapping[str, Any]) -> Prepared:
     """`config` is that of configs/lpn.py, whose `skeleton` and `contact` are read here."""
     out, skipped = Path(out), Skipped()
     check_data_config(config := as_dict(config))

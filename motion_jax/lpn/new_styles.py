@@ -12,7 +12,7 @@ import numpy as np
 
 from motion_jax.body.loading import OPEN, load_body
 from motion_jax.data.store import Example
-from motion_jax.data.takes import Take, found_takes
+from motion_jax.data.takes import Sources, Take, found_takes
 from motion_jax.files.errors import InputError
 from motion_jax.files.locations import locate
 from motion_jax.formats.bvh import read_bvh
@@ -40,7 +40,7 @@ DEFAULT_STEPS = 1500
 
 def add_style(
     name: str,
-    clips: Sequence[str | Path],
+    clips: Sources,
     out: str | Path,
     *,
     model: str | Path = SHIPPED,

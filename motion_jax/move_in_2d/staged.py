@@ -18,7 +18,7 @@ from motion_jax.body.loading import load_body
 from motion_jax.body.motion import Motion
 from motion_jax.data import store
 from motion_jax.data.splits import SPLITS, split_groups
-from motion_jax.data.takes import Prepared, Skipped, Take, found_takes, read_each
+from motion_jax.data.takes import Prepared, Skipped, Sources, Take, found_takes, read_each
 from motion_jax.files.errors import InputError, warn
 from motion_jax.formats.clips import read_motion
 from motion_jax.formats.mean_body import mean_joints, on_mean_body
@@ -63,7 +63,7 @@ class StagingOptions:
 
 
 def prepare_staged(
-    sources: Sequence[str | Path],
+    sources: Sources,
     caption_table: str | Path,
     panoramas: str | Path,
     out: str | Path,

@@ -13,7 +13,7 @@ from motion_jax.body.loading import load_body
 from motion_jax.body.motion import turned_root
 from motion_jax.data import store
 from motion_jax.data.splits import SPLITS
-from motion_jax.data.takes import Prepared, Skipped, Take, found_takes, read_each
+from motion_jax.data.takes import Prepared, Skipped, Sources, Take, found_takes, listed, read_each
 from motion_jax.files.errors import InputError, warn
 from motion_jax.files.extras import require
 from motion_jax.formats import tracks as tracking
@@ -53,7 +53,7 @@ class VideoOptions:
 
 
 def prepare_videos(
-    sources: Sequence[str | Path],
+    sources: Sources,
     caption_table: str | Path,
     out: str | Path,
     config: Mapping[str, Any],
@@ -66,7 +66,7 @@ def prepare_videos(
     body = body or load_body(config["body"])
     store.check_destination(Path(out))
     require("cv2", "Reading videos")
-    with found_takes([*sources, *filter(None, [tracks])], (*_VIDEOS, ".pkl")) as files:
+    with found_takes([*listed(sources), *filter(None, [tracks])], (*_VIDEOS, ".pkl")) as files:
         videos = [file for file in files if file.path.suffix.lower() in _VIDEOS]
         track_files = collections.defaultdict(list)
         for file in (file for file in files if file.path.suffix.lower() == ".pkl"):

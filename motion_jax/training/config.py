@@ -20,11 +20,12 @@ _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "
 _KINDS = {bool: "true or false", int: "a whole number", float: "a finite number"}
 
 
-def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
+def load_config(spec: str | Path, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
     """The config `NAME_OR_FILE[:PRESET]`, with `overrides` such as {"loss.kl": 0}.
 
     A config is a Python program with a `get_config(preset)`, so load only files that you trust.
     """
+    spec = str(spec)
     name, _, preset = spec.rpartition(":") if ":" in spec and spec[-3:] != ".py" else (spec, "", "")
     path = Path(name).expanduser() if name.endswith(".py") else _FOLDER / f"{name}.py"
     if not path.is_file():

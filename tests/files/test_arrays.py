@@ -32,6 +32,7 @@ def test_pickles_saved_by_python_3_load_exactly(tmp_path, protocol):
         "csr": scipy.sparse.csr_array(dense),
     }
     ignored = {"name": "lbs", "set": {1}, "scalar": np.float32(1), "empty": np.zeros(0)}
+    ignored["joint2num"] = np.array({"Global": 0})  # As in SMPL-X's files.
     (tmp_path / "a.pkl").write_bytes(pickle.dumps(content | ignored, protocol))
     arrays = read_pickle(tmp_path / "a.pkl", [*content, "absent"])
     assert list(arrays) == list(content)
@@ -46,6 +47,14 @@ def test_a_python_2_chumpy_pickle_loads_exactly(tmp_path, real_data):
     arrays = read_pickle(tmp_path / "a.pkl", expected.files)
     for key in expected.files:
         assert_array_equal(arrays[key], expected[key])
+
+
+def test_a_chumpy_array_in_python_2s_opcodes_loads(tmp_path):
+    dtype = b"cnumpy\ndtype\nU\2u1K\0K\1\x87R(K\3U\1|NNNK\0K\0K\0tb"
+    empty = b"cnumpy.core.multiarray\n_reconstruct\ncnumpy\nndarray\nK\0\x85U\1b\x87R"
+    array = empty + b"(K\1K\2\x85" + dtype + b"\x89U\2\x07\xe9tb"  # Its data is no ASCII.
+    (tmp_path / "a.pkl").write_bytes(b"\x80\2}U\1fcchumpy.ch\nCh\n)\x81}U\1x" + array + b"sbs.")
+    assert_array_equal(read_pickle(tmp_path / "a.pkl", ["f"])["f"], [7, 233])
 
 
 def test_a_foreign_class_is_named_and_not_run(tmp_path):

@@ -40,18 +40,25 @@ def zeros(megabytes):
     return b"".join(packer.compress(bytes(1 << 20)) for _ in range(megabytes)) + packer.flush()
 
 
-def zipped(name, megabytes):
+def zipped(name, megabytes, method=zipfile.ZIP_DEFLATED):
     def write(path):
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_BZIP2) as archive:
+        with zipfile.ZipFile(path, "w", method) as archive:
             archive.writestr(name, b"")
             archive.filelist[0].file_size = megabytes << 20
 
     return write
 
 
-def tarred(path):
-    (member := tarfile.TarInfo("big")).size = 5 << 30
-    path.write_bytes(member.tobuf())
+def tarred(kind):
+    member = tarfile.TarInfo("big")
+    member.size, member.type = 5 << 30, kind
+    return lambda path: path.write_bytes(member.tobuf())
+
+
+def copies():
+    """A megabyte of text, turned into bytes ten thousand times."""
+    start = pickle.dumps("x" * 10**6, 2)[:-1] + b"q\1c_codecs\nencode\nq\2"
+    return start + b"h\2h\1N\x86R" * 10**4
 
 
 def unpack(path):
@@ -90,14 +97,19 @@ PAST_THE_LIMITS = [
     ("a.npz", zipped("poses.npy", 1000), read_motion, "unpacks to over 128 MB"),
     ("a.zip", zipped("a.bvh", 1000), unpack, "unpacks to over 128 MB"),
     ("a.zip", zipped("a/" * 2000, 0), unpack, "nested over 64 deep"),
-    ("a.tar", tarred, unpack, "unpacks to over 128 MB"),
+    ("a.zip", zipped("a.bvh", 0, zipfile.ZIP_BZIP2), unpack, "not compressed by deflate"),
+    ("a.npz", zipped("poses.npy", 0, zipfile.ZIP_LZMA), read_motion, "not compressed by deflate"),
+    ("a.tar", tarred(tarfile.REGTYPE), unpack, "unpacks to over 128 MB"),
+    ("a.tar", tarred(tarfile.GNUTYPE_LONGNAME), unpack, "a header is past the size limit"),
+    ("a.pkl", lambda p: p.write_bytes(zlib.compress(b"}" * 10**8)), read_motion, "many objects"),
+    ("a.pkl", lambda p: p.write_bytes(copies()), read_motion, "EOF"),
     ("a.pkl", lambda p: p.write_bytes(zeros(400)), read_motion, "unpacks to over"),
     ("a.json", lambda p: p.write_text('{"a":' * 65 + "1" + "}" * 65), read_json, "over 64 deep"),
     ("a.json", lambda p: p.write_text("[" * 10**6), read_json, "over 64 deep"),
     ("a.pkl", lambda p: p.write_bytes(laughs()), first_array, "a list stands where an array"),
     ("a.pkl", lambda p: p.write_bytes(b"})" + b"\x85" * 10**6 + b"Ns."), first_array, "a key is"),
     ("a.pkl", lambda p: p.write_bytes(b"\x96" + (2**34).to_bytes(8, "little")), first_array, "EOF"),
-    ("a.csv", lambda p: p.write_text("\n" * 10**8), lambda p: read_table(p, ["x"]), "no header"),
+    ("a.csv", lambda p: p.write_text("x\n" * 10**7), lambda p: read_table(p, ["x"]), "000 lines"),
 ]
 
 

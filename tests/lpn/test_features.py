@@ -137,7 +137,8 @@ def test_a_slowed_sample_is_that_of_a_slower_take(debug_data):
         return samples(character, take, np.array([200]))[0]
 
     many = [np.tile(part, (1, 20, 1)) for part in sample_at(1.0)]
-    found = [part[0] for part in slowed(*many, noise=Noise(slowing=0.5), key=jax.random.key(0))]
+    keys = jax.random.split(jax.random.key(0), 1)
+    found = [part[0] for part in slowed(*many, noise=Noise(slowing=0.5), keys=keys)]
     rates = found[1][:, 1]  # The phase's cosine was 1.
     assert 0.5 <= rates.min() < 0.7 and 5 <= (rates == 1).sum() <= 15
     for part, expected in zip(found, sample_at(float(rates.min())), strict=True):

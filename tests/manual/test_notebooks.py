@@ -31,6 +31,10 @@ def test_no_output_is_committed(model):
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in read(model).cells)
 
 
+def test_all_install_alike():
+    assert len({read(model).cells[2].source for model in MODELS}) == 1
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_a_notebook_runs(model, tmp_path, sample, request, monkeypatch):

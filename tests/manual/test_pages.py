@@ -1,6 +1,5 @@
 """Runs each page's commands and code in order, on stand-ins and at a small size."""
 
-import importlib.util
 import os
 import re
 import subprocess
@@ -84,11 +83,19 @@ def run(words, cli):
         settings = os.environ | {"PYTHONPATH": str(ROOT)}
         subprocess.run([sys.executable, *rest, "--dry-run"], check=True, env=settings)
     elif program == "python" and rest[0] == "-m":
-        assert importlib.util.find_spec(rest[1])
+        check_flags(rest[1], rest[2:])
     elif program.startswith(("benchmarks/", ".ci/")):
         subprocess.run(["bash", "-n", ROOT / program], check=True)
     else:  # Installing and testing, which .ci/run does.
         assert Path(program).name in ("python3", "pip", "pytest", "source"), words
+
+
+def check_flags(module, words):
+    source = ROOT / module.replace(".", "/")
+    source = source / "__main__.py" if source.is_dir() else source.with_suffix(".py")
+    known = source.read_text() + (ROOT / "benchmarks/timing.py").read_text()
+    flags = {word.partition("=")[0] for word in words if re.match(r"--(?!config\.)", word)}
+    assert [flag for flag in flags if f'"{flag}"' not in known] == []
 
 
 def execute(code, names):

@@ -7,7 +7,11 @@ import pkgutil
 
 import motion_jax
 from launch.__main__ import build_parser as build_launcher
+from motion_jax.assets import SAMPLE_CLIP
 from motion_jax.cli.main import build_parser
+from motion_jax.data.store import Dataset
+from motion_jax.data.takes import Prepared, Skipped
+from motion_jax.physics.mesh_loss import ClipPhysics
 from motion_jax.training.config import flatten
 
 # Of a class, its constructor and fields are public, and only these of its other members.
@@ -26,7 +30,7 @@ MEMBERS = {
     "ShapedBody": "joints vertices weights",
     "State": "heading pose",
     "TrainedHumos": "apply body sample",
-    "TrainedLpn": "roll_out speed_range start step styles weights",
+    "TrainedLpn": "roll_out speed_range start step styles weights without_foot_ik",
 }
 # These come from functions, so neither their constructors nor their other fields are public.
 MADE_FOR_YOU = {"BodyModel", "MoveIn2d", "ShapedBody", "State", "TrainedHumos", "TrainedLpn"}
@@ -64,6 +68,15 @@ def python_lines():
             yield f"{package}.{name}.{member}{arguments}"
 
 
+def result_lines():
+    """Of what functions return, the parts that the manual names."""
+    clip = motion_jax.read_motion(SAMPLE_CLIP)[:3]
+    yield from (f"score()[{key!r}]" for key in motion_jax.score(clip))
+    for kind in (Prepared, Dataset, ClipPhysics):
+        yield from (f"{kind.__name__}.{field}" for field in kind.__annotations__)
+    yield from (f"Skipped.{f.__name__}{signature(f)}" for f in (Skipped.counts, Skipped.summary))
+
+
 def flag_lines(parser):
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
@@ -87,7 +100,8 @@ def config_lines():
 
 def lines():
     parsers = build_parser(), build_launcher()
-    return [*python_lines(), *(line for p in parsers for line in flag_lines(p)), *config_lines()]
+    flags = (line for parser in parsers for line in flag_lines(parser))
+    return [*python_lines(), *result_lines(), *flags, *config_lines()]
 
 
 if __name__ == "__main__":
