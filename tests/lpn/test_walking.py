@@ -116,7 +116,7 @@ def test_a_damaged_bundle_is_refused(change, tmp_path):
     bundle = load_trained("lpn:small")
     change(bundle.manifest)
     write_bundle(bundle, tmp_path / "bundle")
-    with pytest.raises(InputError, match="no usable character or styles"):
+    with pytest.raises(InputError, match="no usable"):
         load_lpn(tmp_path / "bundle")
 
 

@@ -129,7 +129,7 @@ MAKERS = {
     "my_takes/": takes("ann/a", "bo/a", "cy/a"),
     "my_styles/": takes("Hop/a"),
     "cmu/": takes("02/02_01"),
-    "accad/": takes("Female1/a"),
+    "accad/": takes("Female1/Female1_B15_walk"),
     "100STYLE.zip": packed(styles),
     "smplh.tar.xz": packed(lambda folder: write_smplh_folder(folder, vertices=4000)),
     "smplh": lambda folder: write_smplh_folder(folder, vertices=4000),

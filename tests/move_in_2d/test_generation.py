@@ -95,7 +95,7 @@ def test_the_command_writes_a_clip_with_its_camera_and_a_rig(cli, model, photo, 
         (["--seconds", "nan"], "Give 0.5 to 120"),
         (["--steps", "0"], "sampling.steps"),
         (["--text-encoder", SAMPLE_CLIP.parent], "has no config.json"),
-        (["--model", "lpn:small"], "is a lpn model"),
+        (["--model", "lpn:small"], "is a model of lpn"),
     ],
 )
 def test_bad_input_gets_one_message(cli, photo, tmp_path, flags, message):

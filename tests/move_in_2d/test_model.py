@@ -29,7 +29,8 @@ def test_the_papers_designs_have_its_token_counts(timestep, scene, tokens):
         ),
         jax.random.key(0),
     )
-    assert [x.shape for x in jax.tree.leaves(shapes["intermediates"])] == [(1, tokens, 512)] * 8
+    outputs = [x.shape for x in jax.tree.leaves(shapes["intermediates"])]
+    assert outputs == [(1, tokens, 512)] * 7 + [(1, frames, 512)]  # Only the motion is read off.
     if tokens == 497:
         assert round(sum(x.size for x in jax.tree.leaves(shapes["params"])) / 1e6, 1) == 39.5
 

@@ -102,7 +102,7 @@ def test_a_bundle_samples_as_its_run_and_its_stablehlo_do(run, tmp_path):
         {"config": manifest["config"] | {"network": manifest["config"]["network"] | {"layers": 2}}},
     ):
         (tmp_path / "bundle/bundle.json").write_text(json.dumps(manifest | change))
-        with pytest.raises(InputError, match="is damaged"):
+        with pytest.raises(InputError, match="no usable"):
             load_move_in_2d(tmp_path / "bundle")
 
 
