@@ -17,7 +17,7 @@ from smplx.lbs import lbs
 
 from benchmarks.synthetic_body import synthetic_body
 from benchmarks.timing import median_seconds
-from motion_jax import body, physics
+from motion_jax import body, load_body, physics
 
 CLIPS, FRAMES, PAPER_CLIPS, FPS = 4, 200, 60, 20.0
 
@@ -81,7 +81,7 @@ def main():
     arrays = synthetic_body()
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder) / "neutral.npz", **arrays)
-        model = body.load_body(folder)
+        model = load_body(folder)
     passes = {
         "smplx": smplx_pass(arrays),
         "correctives": compile_ours(model, CLIPS)[0],

@@ -33,10 +33,11 @@ class Classifier:
 
     def __call__(self, clips: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Features (N, width) and classes (N,), from the local poses (T, 22 or more, 3) of each."""
-        rows = [*clips, *[clips[0]] * (-len(clips) % _AT_ONCE)]
+        size = min(_AT_ONCE, len(clips))
+        rows = [*clips, *[clips[0]] * (-len(clips) % size)]
         parts = [
-            _apply(self.network, self.variables, **_batch(rows[at : at + _AT_ONCE], self.frames))
-            for at in range(0, len(rows), _AT_ONCE)
+            _apply(self.network, self.variables, **_batch(rows[at : at + size], self.frames))
+            for at in range(0, len(rows), size)
         ]
         features, logits = (np.vstack(part)[: len(clips)] for part in zip(*parts, strict=True))
         return features, logits.argmax(-1)

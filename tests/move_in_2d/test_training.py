@@ -97,12 +97,10 @@ def test_a_bundle_samples_as_its_run_and_its_stablehlo_do(run, tmp_path):
     np.testing.assert_allclose(made.camera.project(np.zeros(3)), (45, 150), atol=0.01)
 
     manifest = json.loads((tmp_path / "bundle/bundle.json").read_text())
-    for change in (
-        {"encoders": {}},
-        {"config": manifest["config"] | {"network": manifest["config"]["network"] | {"layers": 2}}},
-    ):
+    deeper = manifest["config"] | {"network": manifest["config"]["network"] | {"layers": 2}}
+    for change, message in (({"encoders": {}}, "no usable"), ({"config": deeper}, "does not fit")):
         (tmp_path / "bundle/bundle.json").write_text(json.dumps(manifest | change))
-        with pytest.raises(InputError, match="no usable"):
+        with pytest.raises(InputError, match=message):
             load_move_in_2d(tmp_path / "bundle")
 
 

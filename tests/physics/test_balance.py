@@ -7,7 +7,7 @@ from scipy.spatial import ConvexHull
 
 from motion_jax import body as smpl
 from motion_jax import physics
-from motion_jax.physics import balance, contact, support
+from motion_jax.physics import balance, contact, mass, support
 
 FPS = 1000
 TIMES = np.arange(-2, 3)[:, None, None] / FPS
@@ -95,7 +95,7 @@ def test_base_of_support_takes_low_still_vertices():
 def test_part_masses_add_up_and_are_anatomical(body):
     betas = np.linspace(-1, 1, 10)
     parts, rest = physics.cut_into_parts(body), smpl.shape_body(body, betas, "male").vertices
-    masses = dict(zip(physics.PART_NAMES, physics.part_masses(parts, rest), strict=True))
+    masses = dict(zip(mass.PART_NAMES, mass.part_masses(parts, rest), strict=True))
     total = smpl.height_and_mass(body, betas, "male")[1]
     assert sum(masses.values()) == pytest.approx(total, rel=1e-4)
     assert masses["left_thigh"] == pytest.approx(masses["right_thigh"], rel=0.01)
@@ -103,7 +103,7 @@ def test_part_masses_add_up_and_are_anatomical(body):
     for part, share in {"left_thigh": 0.1, "left_lower_leg": 0.061, "left_forearm": 0.022}.items():
         assert masses[part] / total == pytest.approx(share, rel=0.35)
     assert masses["head"] < 985 * ConvexHull(rest[parts.part_vertices[1] > 0]).volume
-    assert_allclose(physics.part_masses(parts, rest + 1), list(masses.values()), rtol=1e-3)
+    assert_allclose(mass.part_masses(parts, rest + 1), list(masses.values()), rtol=1e-3)
 
 
 def test_the_lumped_centre_of_mass_is_near_the_solid_one(body):
