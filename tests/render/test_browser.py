@@ -104,7 +104,7 @@ def test_a_bad_port_or_a_missing_viser_names_the_cure(sample, body, tmp_path, mo
     with pytest.raises(InputError, match="no port 70000"):
         serve({"a": sample[:1]}, body, 70000)
     monkeypatch.setitem(sys.modules, "viser", None)
-    with pytest.raises(InputError, match=r"a\.html needs the viser package.*pip install viser"):
+    with pytest.raises(InputError, match=r"a\.html needs the 'viewer' extra.*pip install viser"):
         write_page({"a": sample[:1]}, body, tmp_path / "a.html")
 
 

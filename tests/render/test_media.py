@@ -140,7 +140,7 @@ def test_a_gif_holds_no_frames_back(tmp_path):
 def test_bad_requests_name_the_cure_and_leave_no_file(sample, body, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     for clips, name, message in [
-        ({"a": sample}, "a.mp4", r"a\.mp4 needs the av package.*pip install av"),
+        ({"a": sample}, "a.mp4", r"a\.mp4 needs the 'video' extra.*pip install av"),
         ({"a": sample}, "a.avi", r"must end in \.mp4 or \.gif"),
         ({}, "a.gif", "no clip"),
         ({"a": sample[:0]}, "a.gif", "'a' has no frames"),
