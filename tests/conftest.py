@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.isolated import quick_compiling
+
 # Set before JAX loads, and inherited by the commands that tests start.
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1"  # Tests spend their time compiling.
+os.environ["XLA_FLAGS"] = quick_compiling(level=1)
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ.pop("MOTION_JAX_BODY", None)
 # A background job ignores Ctrl-C, and would pass that on to the commands that tests interrupt.
@@ -20,6 +22,16 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def own_cache(tmp_path_factory):
     """Commands keep their compiled code here, and not in the user's home."""
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def unoptimised():
+    """For tests that compile much and run little."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture(scope="session")

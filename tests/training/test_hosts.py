@@ -12,7 +12,7 @@ from motion_jax import InputError, load_config, train
 from motion_jax.models import make_task
 from motion_jax.training import connect, train_task
 from motion_jax.training.checkpoints import load_variables
-from tests.support.isolated import finish, free_address, start
+from tests.support.isolated import finish, free_address, quick_compiling, start
 from tests.support.toy_task import logged, train_toy
 
 COMMON = {"batch_size": 6, "steps": 4, "checkpoint_every": 4, "learning_rate": 1e-3}
@@ -21,7 +21,7 @@ MODELS = {
     "lpn": {"styles_per_batch": 2, "noise.phase": 0.1, "noise.slowing": 0.3},
     "move_in_2d": {"large_motion_fraction": 1, "conditions.text_noise": 0.1},
 }
-UNOPTIMISED = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
+UNOPTIMISED = {"XLA_FLAGS": quick_compiling(level=0)}
 
 
 def config_of(model, **options):

@@ -19,6 +19,8 @@ from motion_jax.training.plan import traced_steps
 from motion_jax.training.step import initial_state
 from motion_jax.training.topologies import Slice
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 PLAIN = {"encoders.text": "plain:512", "encoders.scene": "plain:768"}
 
 
