@@ -39,6 +39,15 @@ def unit(vectors: Array) -> Array:
     return vectors / namespace(vectors).maximum(length(vectors), 1e-8)[..., None]
 
 
+def least(values: Array) -> Array:
+    """`values.min(-1)`, for a loss.
+
+    JAX differentiates `min` by dividing among the entries that equal it. XLA may compute those a
+    second time with other rounding. Then none is equal, and the gradient is 0 / 0.
+    """
+    return namespace(values).take_along_axis(values, values.argmin(-1)[..., None], -1)[..., 0]
+
+
 class Mean(NamedTuple):
     """A mean that is not yet divided, so that those of a batch's parts add up to the whole's."""
 

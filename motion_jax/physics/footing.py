@@ -17,7 +17,7 @@ from motion_jax.body import layer
 from motion_jax.body.joints import FOOT_JOINTS, JOINT, PARENTS, SIDES
 from motion_jax.body.layer import ShapedBody
 from motion_jax.geometry import kinematics, rotations
-from motion_jax.geometry.arrays import Array, length, matmul
+from motion_jax.geometry.arrays import Array, least, length, matmul
 from motion_jax.physics import balance, mass
 from motion_jax.physics.contact import FPS, PLANTED_HEIGHT, PLANTED_SPEED, SOLE_THICKNESS
 from motion_jax.physics.mass import MassMoments, Parts
@@ -137,7 +137,7 @@ def find_contacts(footing: Footing, valid: Array) -> Contacts:
 
 def find_errors(footing: Footing, contacts: Contacts, valid: Array) -> Errors:
     points, moves = footing.points, steps(footing.points, valid)
-    bottoms = points[:, 2].min(-1)
+    bottoms = least(points[:, 2])
     return Errors(
         depth=jax.nn.relu(-bottoms) * valid[:, None],
         gap=jax.nn.relu(bottoms - contacts.clearance) * contacts.touching,
@@ -162,7 +162,7 @@ def _imbalance(footing: Footing, moves: Array) -> Array:
     along = _DIRECTIONS[:, :1] * points[:, None, 0] + _DIRECTIONS[:, 1:] * points[:, None, 1]
     reach = jnp.where(supports[:, None], along, -1e6).max(-1)
     beyond = matmul(footing.zmp, _DIRECTIONS.T) - reach + _BALANCE_MARGIN
-    distance = jax.nn.relu(beyond.max(-1)) * supports.any(-1)
+    distance = jax.nn.relu(-least(-beyond)) * supports.any(-1)
     return distance[:, None] * jnp.asarray(_DIRECTIONS)[beyond.argmax(-1)]
 
 

@@ -36,7 +36,7 @@ def of_text(text, rng):
         parts[at] = rng.choice((rng.choice(WORDS), parts[other], parts[at] * rng.choice((2, 50))))
     text = "".join(parts)
     if rng.random() < 0.1:  # The same change everywhere, such as every bone of no length.
-        pattern = rng.choice((r"(?<=OFFSET).*", r"(?<=JOINT).*", r"-?\d+\.\d+", r"\d+(?=\.)"))
+        pattern = rng.choice((r"(?<=OFFSET).*", r"(?<=JOINT).*", r"-?\b\d+\.\d+", r"\b\d+(?=\.)"))
         text = re.sub(pattern, rng.choice((" 0 0 0", " 1 1 1", "0", "99999999")), text)
     return text.encode()
 

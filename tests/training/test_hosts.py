@@ -18,7 +18,9 @@ from tests.support.toy_task import logged, train_toy
 COMMON = {"batch_size": 6, "steps": 4, "checkpoint_every": 4, "learning_rate": 1e-3}
 MODELS = {
     "humos": {"frames": 16, "autoencoder_fraction": 0, "network.layers": 1, "targets": "batch"},
-    "lpn": {"styles_per_batch": 2, "noise.phase": 0.1, "noise.slowing": 0.3},
+    # At the paper's rate. A few inputs are zero but for rounding, such as the root's own place, and
+    # Adam moves their weights by a whole step in whichever direction the rounding points.
+    "lpn": {"styles_per_batch": 2, "noise.phase": 0.1, "noise.slowing": 0.3, "learning_rate": 1e-4},
     "move_in_2d": {"large_motion_fraction": 1, "conditions.text_noise": 0.1},
 }
 UNOPTIMISED = {"XLA_FLAGS": quick_compiling(level=0)}
