@@ -6,6 +6,8 @@ pytest.importorskip("smplx")
 
 from benchmarks.peers.matches import MATCHES, disagreement
 
+pytestmark = pytest.mark.slow
+
 SIZES = {
     "humos": {"latent": 32, "identity": 16, "layers": 2, "hidden": 64},
     "lpn": {"hidden": 32, "style_filters": 8, "style_hidden": 16},

@@ -48,6 +48,7 @@ def test_vertices_and_joints_match_the_plain_equations(arrays_and_model):
     assert np.abs(without - expected).max() > 0.01
 
 
+@pytest.mark.slow
 def test_vertices_and_gradients_match_smplx(arrays_and_model):
     torch, lbs = pytest.importorskip("torch"), pytest.importorskip("smplx.lbs").lbs
     arrays, model = arrays_and_model

@@ -46,6 +46,7 @@ def test_betas_never_drive_another_body(sample, smplh):
         sample.joints(smplh)
 
 
+@pytest.mark.slow
 def test_a_refusal_gives_a_range_that_can_be_reached_and_hardly_more(body):
     with pytest.raises(InputError) as refusal:
         betas_for(body, "male", 1.5, 120)

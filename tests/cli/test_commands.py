@@ -103,6 +103,7 @@ def test_bad_input_gets_one_message_and_changes_nothing(cli, bad_inputs, command
     assert bad_inputs() == before
 
 
+@pytest.mark.slow
 def test_the_demo_writes_both_bodies_a_picture_and_a_page(cli, tmp_path, body):
     status, out, _ = cli("demo", "--out", tmp_path)
     assert status == 0 and "stable_pct" in out and "One take proves little" in out
@@ -114,6 +115,7 @@ def test_the_demo_writes_both_bodies_a_picture_and_a_page(cli, tmp_path, body):
     assert (tmp_path / "demo.html").stat().st_size > 1e6
 
 
+@pytest.mark.slow
 def test_a_second_retarget_of_another_length_compiles_nothing(tmp_path, sample):
     def retarget(clip, *flags):
         write_motion(clip, tmp_path / "in.npz")

@@ -122,6 +122,7 @@ def refuse_all(folder):
         path.unlink()
 
 
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_within_2_gb(tmp_path):
     finish(start(refuse_all, tmp_path))
 

@@ -60,6 +60,7 @@ def test_swing_is_the_smallest_turn_onto_the_target(xp, target):
     )
 
 
+@pytest.mark.slow
 def test_jacobians_at_the_identity_are_the_analytic_ones():
     zero, generators = jnp.zeros(3), np.cross(np.eye(3)[:, None], np.eye(3)).transpose(2, 1, 0)
     assert_allclose(jax.jacrev(rotations.from_axis_angle)(zero), generators)

@@ -10,6 +10,8 @@ from motion_jax.humos.dataset import PrepareOptions
 from motion_jax.humos.evaluation import evaluate, load_test
 from motion_jax.physics.contact import lowest_heights
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory, sample):

@@ -22,6 +22,8 @@ from motion_jax.physics import PosedBody
 from motion_jax.training.bundles import Bundle, load_trained, write_bundle
 from motion_jax.training.metric_log import read_metrics
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"data": "sample", "steps": 4, "batch_size": 3, "frames": 12, "learning_rate": 1e-2}
 SIZES = {"network.width": 8, "network.layers": 1, "log_every": 1}
 

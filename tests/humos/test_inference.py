@@ -37,6 +37,7 @@ def test_windows_return_to_their_places_without_seams(sample, body, tiny, frames
     assert_allclose(result.joints(body), grounded.joints(body), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_an_untrained_residual_model_is_the_scale_baseline(sample, body):
     network = ResidualHumos(width=8, layers=1)
     model = TrainedHumos(network, jax.jit(network.initial_variables)(jax.random.key(0)), 16, body)

@@ -83,6 +83,7 @@ def test_reconstruction_and_kl_match_a_calculation_by_hand(task, variables, samp
     assert terms["reconstruction"] == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_the_total_is_weighted_and_every_terms_gradient_reaches_the_decoder(
     task, variables, config
 ):

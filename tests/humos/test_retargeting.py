@@ -104,6 +104,7 @@ def test_on_another_body_the_default_is_scale_and_the_shipped_model_is_refused(s
         retarget(clip, height=1.7, method="model", body=smplh)
 
 
+@pytest.mark.slow
 def test_held_out_subjects_meet_the_targets(real_data, body, model):
     """Three seconds each of 24 takes, by three subjects that the shipped model never saw."""
     files = sorted(

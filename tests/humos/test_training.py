@@ -13,6 +13,7 @@ from motion_jax.training.metric_log import read_metrics
 from tests.support.amass_tree import write_take
 
 
+@pytest.mark.slow
 def test_amass_with_humanml3d_trains_on_an_smplh_body(tmp_path, cli, sample, smplh, smplh_folder):
     index = ["source_path,start_frame,end_frame,new_name"]
     for number, gender in enumerate(["male", "female", "female"]):

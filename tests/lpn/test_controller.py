@@ -15,6 +15,7 @@ def joints(model, clip):
     return model.character.settings["unit"] * clip.positions[:, model.character.nodes]
 
 
+@pytest.mark.slow
 def test_every_shipped_style_meets_its_targets(real_styles):
     report = evaluate(load_test(["lpn:small"], str(real_styles)), "val")["lpn:small"]
     assert len(report["styles"]) == 8 and report["summary"]["recognised_real_pct"] >= 90
@@ -63,6 +64,7 @@ def test_zero_means_stand_still(shipped):
         assert np.ptp(resting[:, shipped.character.pair("toe")], axis=0).max() < 0.1, style
 
 
+@pytest.mark.slow
 def test_ten_minutes_of_random_commands_and_blends_stay_upright_with_rigid_bones(shipped):
     rng, character = np.random.default_rng(0), shipped.character
     holds = rng.multinomial(36_000, rng.dirichlet(np.ones(300)))

@@ -14,7 +14,7 @@ from motion_jax import InputError, export, load_config, train
 from motion_jax.lpn import add_style, controller, load_lpn, walk
 from motion_jax.training.metric_log import read_metrics
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("unoptimised")]
 
 _ELSEWHERE = """
 import sys, numpy as np

@@ -23,6 +23,7 @@ from motion_jax.training.bundles import load_trained, write_bundle
 from tests.support.browsing import PATIENCE, look, wait_for
 
 
+@pytest.mark.slow
 def test_walk_writes_its_own_skeleton_a_body_and_a_rig(cli, body, cmu_take, tmp_path):
     flags = ["--style", "Angry:0.5,Drunk:0.3,Neutral:0.2", "--speed", 1, "--seconds", 3]
     for name, more in {"own.bvh": [], "body.npz": [], "rig.bvh": ["--rig", SAMPLE_CLIP]}.items():
@@ -76,6 +77,7 @@ def test_a_bad_path_is_refused(cli, text, message, tmp_path):
     assert status and message in error and not (tmp_path / "a.bvh").exists()
 
 
+@pytest.mark.slow
 def test_a_style_is_learned_from_another_skeleton_and_the_old_ones_stay(cli, shipped, tmp_path):
     """The take is a walk on CMU's skeleton with both arms raised, which no shipped style has."""
     take, out = tmp_path / "take.bvh", tmp_path / "more"
@@ -131,6 +133,7 @@ def test_a_style_that_cannot_be_added_leaves_nothing(cmu_take, name, frames, mes
     assert not (tmp_path / "more").exists()
 
 
+@pytest.mark.slow
 def test_the_live_page_is_steered_by_keys_and_by_the_triangle(tab, shipped, body):
     addresses, stop = queue.Queue(), threading.Event()
     options = {"port": 0, "on_ready": addresses.put, "stop": stop}

@@ -35,6 +35,7 @@ def downloaded(load, name):
         pytest.skip(str(error))
 
 
+@pytest.mark.slow
 def test_dinov2_matches_at_the_papers_picture_size(torch, transformers, request):
     name = "facebook/dinov2-small"
     encoder = downloaded(load_scene_encoder, name)

@@ -35,6 +35,7 @@ def test_the_papers_designs_have_its_token_counts(timestep, scene, tokens):
         assert round(sum(x.size for x in jax.tree.leaves(shapes["params"])) / 1e6, 1) == 39.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design",
     [

@@ -45,6 +45,7 @@ def test_the_graph_is_one_tree_whose_columns_sum_to_one():
     assert (nearer > 0).sum(0).tolist() == [1, 1, 0, *[1] * 18] and nearer[2, :2].all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("training", [False, True])
 def test_padding_changes_no_feature_of_the_classifier(training):
     network, joints = StGcn((4, 4, 8), 3), np.random.default_rng(0).normal(size=(2, 20, 21, 6))

@@ -18,6 +18,8 @@ from motion_jax.move_in_2d.task import make_task
 from motion_jax.training.metric_log import read_metrics
 from tests.support.batches import batch_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):

@@ -14,6 +14,8 @@ from motion_jax import physics
 from motion_jax.training.devices import make_mesh
 from tests.support import plain_physics
 
+pytestmark = pytest.mark.slow
+
 GENDERS = ["male", "female"]
 BETAS = np.random.default_rng(0).normal(0, 0.5, (2, 10)).astype(np.float32)
 

@@ -41,6 +41,7 @@ def hangs(tab):
     return not is_supported and row < 0.33
 
 
+@pytest.mark.slow
 def test_the_page_plays_offline_and_titles_stay_text(tab, rising, body, tmp_path, capfd):
     path = tmp_path / "a.html"
     write_page({MARKUP: rising}, body, path)
@@ -58,6 +59,7 @@ def test_the_page_plays_offline_and_titles_stay_text(tab, rising, body, tmp_path
     assert [e for e in events if not e.startswith(("blob:", "data:"))] == [path.as_uri()]
 
 
+@pytest.mark.slow
 def test_the_viewer_is_local_and_obeys_its_controls(tab, rising, body):
     addresses, stop = queue.Queue(), threading.Event()
     with ThreadPoolExecutor() as pool:

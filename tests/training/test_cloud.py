@@ -95,6 +95,7 @@ def check_an_lpn_run(folder, _):
     assert load_lpn(folder / "lpn").styles == ("sample",)
 
 
+@pytest.mark.slow
 def test_runs_locks_datasets_and_bundles_work_in_the_cloud(tmp_path):
     finish(start(in_the_cloud, tmp_path, wrapper=unshared("net")))
 

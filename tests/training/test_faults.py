@@ -17,6 +17,8 @@ from motion_jax.training.checkpoints import Checkpoints, chosen_step, load_varia
 from tests.support.isolated import finish, free_address, start, unshared
 from tests.support.toy_task import column, logged, train_toy
 
+pytestmark = pytest.mark.slow
+
 LONG = {"steps": 300, "checkpoint_every": 10, "log_every": 5, "rate": 0.01, "steps_per_dispatch": 3}
 
 

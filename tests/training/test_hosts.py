@@ -51,6 +51,7 @@ def train_alone(folder, model):
     train(config_of(model, accumulate=2, remat=True), Path(folder) / "alone")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_two_processes_match_one_that_accumulates_and_recomputes(model, tmp_path):
     address, two = free_address(), UNOPTIMISED | {"JAX_NUM_CPU_DEVICES": "2"}
@@ -84,6 +85,7 @@ def train_toys_as_one_of_two(address, index, folder):
             train_toy(workdir, None, seed=seed)
 
 
+@pytest.mark.slow
 def test_processes_resume_and_warm_start_together_and_refuse_together(tmp_path):
     train_toy(tmp_path / "a", 1, steps=3)
     address = free_address()

@@ -28,6 +28,7 @@ def shapes_of(task):
     return jax.eval_shape(lambda key: initial_state(task, task.init(key)), jax.random.key(0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["humos", "lpn", "move_in_2d"])
 def test_a_papers_step_lowers_for_a_tpu_and_fsdp_leaves_a_quarter_on_each_device(model):
     options = {"data": "sample", "bfloat16": True} | {
@@ -65,6 +66,7 @@ def test_flops_are_xlas_count_of_the_unrolled_program_without_recomputation():
         assert ours == pytest.approx(theirs, rel=0.02)
 
 
+@pytest.mark.slow
 def test_move_in_2ds_flops_follow_the_formula_for_a_transformer():
     task = make_task(load_config("move_in_2d:paper", PLAIN | {"data": "sample"}).to_dict())
     tokens, width = 497, 512
@@ -88,6 +90,7 @@ def test_collectives_count_for_each_turn_of_their_loop():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "fsdp"), [("humos", 4), ("lpn", 4), ("move_in_2d", 4), ("move_in_2d", 1)]
 )
