@@ -23,7 +23,7 @@ from motion_jax.version import __version__
 FORMAT_VERSION = 1
 MANIFEST = "motion_jax.json"
 _SHARED = "shared"
-_LAYOUT = {"kind": str, "fingerprint": str, "examples": {str: int}}
+_LAYOUT = {"kind": str, "fingerprint": str, "fields_hash": str, "examples": {str: int}}
 _FEATURE_CLASSES = {
     f"tensorflow_datasets.core.features.{name}"
     for name in ("features_dict.FeaturesDict", "tensor_feature.Tensor", "text_feature.Text")
@@ -52,6 +52,8 @@ class Dataset:
         import tensorflow_datasets as tfds
 
         _check_features(folder / "features.json")
+        if _fields_hash(self.path) != self.manifest["fields_hash"]:
+            raise InputError(f"{self.path} is damaged: its fields have changed. Prepare it again.")
         with blaming(f"{self.path} is damaged", "Prepare it again."):
             records = list(tfds.builder_from_directory(folder).as_data_source(split=split))
         return [
@@ -65,6 +67,13 @@ def _check_features(path: Path) -> None:
     for text in re.findall(r'"((?:[^"\\]|\\.)*+)"', json.dumps(read_json(path))):
         if text not in _FEATURE_CLASSES and not re.fullmatch(r"-?\w*", text):
             raise InputError(f"{path} names '{text[:80]}', which was not run. Prepare it again.")
+
+
+def _fields_hash(path: Path) -> str:
+    """Of each table's names, types and shapes. TFDS decodes records by them, right or wrong."""
+    files = (folder / "features.json" for folder in (path, path / _SHARED) if folder.is_dir())
+    text = json.dumps([read_json(file) for file in files], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def open_dataset(path: str | Path, kind: str, layout: dict[str, Any] | None = None) -> Dataset:
@@ -138,6 +147,7 @@ def write_dataset(
         _build(draft.parent / "tfds", kind, fields, splits).rename(draft)
         if shared:
             _build(draft.parent / _SHARED, kind, shared[0], table).rename(draft / _SHARED)
+        manifest["fields_hash"] = _fields_hash(draft)
         write_json(draft / MANIFEST, manifest)
     return Dataset(path, manifest)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import jaxprs_in_params
+from jax.extend.core import ClosedJaxpr, Jaxpr
 
 from motion_jax.training.step import loss_argument
 from motion_jax.training.task import Stage, Variables, whole
@@ -48,5 +48,6 @@ def _flops(equation: Any) -> int:
         terms = kernel.size // kernel.shape[settings["dimension_numbers"].rhs_spec[0]]
     else:
         repeats = settings["length"] if name == "scan" else 1
-        return repeats * sum(map(count_flops, jaxprs_in_params(settings)))
+        inner = [x for x in jax.tree.leaves(settings) if isinstance(x, Jaxpr | ClosedJaxpr)]
+        return repeats * sum(map(count_flops, inner))
     return 2 * terms * equation.outvars[0].aval.size

@@ -56,6 +56,17 @@ def test_a_dataset_reads_back_exactly_and_plain_tfds_opens_it(tmp_path):
         store.open_dataset(dataset.path, "toy")
 
 
+@pytest.mark.parametrize("table", [".", "shared"])
+@pytest.mark.parametrize(("old", "new"), [('"x"', '"y"'), ("float32", "int32")])
+def test_a_dataset_whose_fields_were_edited_is_refused(tmp_path, table, old, new):
+    fields, rows = {"x": (np.float32, ())}, [{"x": np.float32(1)}]
+    dataset = store.write_dataset(tmp_path / "d", "toy", fields, {"a": rows}, {}, (fields, rows))
+    file = dataset.path / table / "features.json"
+    file.write_text(file.read_text().replace(old, new))
+    with pytest.raises(InputError, match="its fields have changed"):
+        dataset.read("a")
+
+
 def test_a_dataset_larger_than_tfds_buffer_needs_no_tensorflow(tmp_path, monkeypatch):
     monkeypatch.setattr("tensorflow_datasets.core.shuffle.MAX_MEM_BUFFER_SIZE", 100)
     dataset = store.write_dataset(tmp_path / "data", "toy", FIELDS, {"train": ROWS}, {})
