@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,13 +42,13 @@ class SceneEncoder:
 class TextEncoder:
     network: ClipText | MiniLm
     params: Variables
-    tokenizer: Any
+    tokenize: Callable[[str], list[int]]
 
     def __call__(self, prompts: Sequence[str]) -> jax.Array:
         """(B, width). A prompt that is too long loses its last words."""
         if isinstance(prompts, str) or not prompts or not all(map(str.strip, prompts)):
             raise InputError("Give a list of prompts, none of them empty.")
-        rows = [encoding.ids for encoding in self.tokenizer.encode_batch(list(prompts))]
+        rows = [self.tokenize(prompt) for prompt in prompts]
         longest = max(map(len, rows))
         size = min(longest + -longest % _PADDED_TO, self.network.positions)
         tokens = np.array([row + [0] * (size - len(row)) for row in rows])
@@ -78,10 +78,21 @@ def load_text_encoder(source: str | Path) -> TextEncoder:
         tokenizer = tokenizers.Tokenizer.from_file(str(folder / _TOKENIZER))
     except Exception as error:  # It raises nothing narrower.
         raise InputError(f"{folder / _TOKENIZER} is damaged ({error}). Copy it again.") from None
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(min(network.positions, _MOST_TOKENS))
-    tokenizer.encode_special_tokens = True  # "[SEP]" in a prompt is then only text.
-    return TextEncoder(network, params, tokenizer)
+    longest = min(network.positions, _MOST_TOKENS)
+    # With `encode_special_tokens`, "[SEP]" in a prompt is only text.
+    if hasattr(tokenizer, "compile"):  # From version 1, which takes its options with each call.
+        encode = functools.partial(
+            tokenizer.compile().encode,
+            encode_special_tokens=True,
+            padding=None,
+            truncation=tokenizers.Truncation(longest),
+        )
+    else:
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(longest)
+        tokenizer.encode_special_tokens = True
+        encode = tokenizer.encode
+    return TextEncoder(network, params, lambda prompt: list(encode(prompt).ids))
 
 
 def _folder(source: str | Path, kind: str, files: Sequence[str]) -> Path:

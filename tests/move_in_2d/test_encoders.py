@@ -60,6 +60,13 @@ def test_minilm_matches_and_padding_changes_nothing(torch, transformers):
         assert_allclose(found, mean / mean.norm(), atol=1e-5)
 
 
+def test_every_version_of_tokenizers_gives_berts_tokens():
+    tokenize = downloaded(load_text_encoder, "sentence-transformers/all-MiniLM-L6-v2").tokenize
+    assert tokenize("A man") == [101, 1037, 2158, 102]
+    assert tokenize("a " * 999) == [101, *[1037] * 254, 102]
+    assert tokenize("[SEP]").count(102) == 1
+
+
 @pytest.fixture(scope="module")
 def clip(torch, transformers, tmp_path_factory):
     """A tiny model with both towers, its tokenizer of five words, and their folder."""
