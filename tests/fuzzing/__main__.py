@@ -49,6 +49,7 @@ def main():
                     print(f"seed {seed}: {place}: {error!r:.200}", flush=True)
             if time.monotonic() > end:
                 break
+    signal.alarm(0)
     print(options.reader, dict(counts))
     return bool(places)
 
