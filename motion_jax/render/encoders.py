@@ -15,11 +15,12 @@ def encode_mp4(frames: Iterable[Image.Image], fps: int, path: Path) -> None:
     # An absolute path, or FFmpeg would read a colon in a folder's name as a protocol.
     with av.open(str(path.absolute()), "w", "mp4", options={"movflags": "+faststart"}) as file:
         stream = file.add_stream("h264", fps, options={"crf": "18", "preset": "fast"})
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.colorspace = _BT601  # Untagged, players guess by the picture's size.
+        codec = stream.codec_context
+        codec.pix_fmt = "yuv420p"
+        codec.colorspace = _BT601  # Untagged, players guess by the picture's size.
         for index, frame in enumerate(frames):
             if index == 0:
-                stream.width, stream.height = frame.size
+                codec.width, codec.height = frame.size
             file.mux(stream.encode(av.VideoFrame.from_image(frame)))
         file.mux(stream.encode())
 
