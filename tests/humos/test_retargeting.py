@@ -121,9 +121,13 @@ def test_held_out_subjects_meet_the_targets(real_data, body, model):
             retarget(clip, **size, model=model, refine=False),
             retarget(clip, **size, method="scale", refine=False),
         )
-        rows.append([list(score(result, body, clip).values())[:6] for result in results])
-    default, network, scale = np.nanmean(np.array(rows, float), axis=0)
-    print(f"\nAt {clip.fps:.0f} fps: {default.round(2)}")
+        pairs = [(result, clip) for result in results]
+        for slower in (clip.resampled(30), clip.resampled(24)):
+            pairs.append((retarget(slower, **size, model=model), slower))
+        rows.append([list(score(result, body, source).values())[:6] for result, source in pairs])
+    default, network, scale, at_30, at_24 = np.nanmean(np.array(rows, float), axis=0)
+    print(f"\nSlide at 60, 30 and 24 fps: {default[2]:.2f}, {at_30[2]:.2f}, {at_24[2]:.2f} cm/s")
+    assert max(at_30[2], at_24[2]) <= 0.75
     assert (default[[0, 1, 2, 4]] <= [0.1, 0.1, 0.5, 2]).all()
     assert default[3] >= 85 and 0.8 <= default[5] <= 1.15
     assert (network[:3] <= 0.75 * scale[:3]).all() and network[3] >= scale[3]
