@@ -61,22 +61,22 @@ class ShapedBody(struct.PyTreeNode):
     pose_directions: Array | None  # the model's whole table: a copy per body would be 16 MB
 
 
-def shape_body(model: BodyModel, betas: Array, gender: str | Array) -> ShapedBody:
+def shape_body(body: BodyModel, betas: Array, gender: str | Array) -> ShapedBody:
     """Bodies for `betas` (*B, ≤ S) and a gender's name, or indices (*B,) into `GENDERS`."""
-    xp = namespace(model.template, betas, gender)
-    slot = xp.broadcast_to(model.slot(gender), betas.shape[:-1])
+    xp = namespace(body.template, betas, gender)
+    slot = xp.broadcast_to(body.slot(gender), betas.shape[:-1])
     return ShapedBody(
-        vertices=_blend(model.template, model.shape_directions, betas, slot),
-        joints=rest_joints(model, betas, gender),
-        weights=xp.asarray(model.weights)[slot],
+        vertices=_blend(body.template, body.shape_directions, betas, slot),
+        joints=rest_joints(body, betas, gender),
+        weights=xp.asarray(body.weights)[slot],
         slot=slot,
-        pose_directions=model.pose_directions,
+        pose_directions=body.pose_directions,
     )
 
 
-def rest_joints(model: BodyModel, betas: Array, gender: str | Array) -> Array:
+def rest_joints(body: BodyModel, betas: Array, gender: str | Array) -> Array:
     """(*B, 22, 3), without touching the mesh."""
-    return _blend(model.joint_template, model.joint_directions, betas, model.slot(gender))
+    return _blend(body.joint_template, body.joint_directions, betas, body.slot(gender))
 
 
 def _blend(template: Array, directions: Array, betas: Array, slot: Array) -> Array:
@@ -131,13 +131,13 @@ def _from_pelvis(joints: Array, world: Array) -> Array:
     return kinematics.positions_from_root(world, kinematics.rest_offsets(joints, PARENTS), PARENTS)
 
 
-def pose_vertices(body: ShapedBody, world: Array, translation: Array) -> Array:
+def pose_vertices(shaped: ShapedBody, world: Array, translation: Array) -> Array:
     """Posed vertices (*B, *T, V, 3). The arguments are those of `pose_joints`."""
     chex.assert_shape(world, (*translation.shape[:-1], NUM_JOINTS, 3, 3))
-    batch = body.joints.shape[:-2]
+    batch = shaped.joints.shape[:-2]
     frames = world.reshape(*batch, -1, NUM_JOINTS, 3, 3)
-    points = skin(body, joint_transforms(body, frames), pose_offsets(body, frames))
-    pelvis = translation.reshape(*batch, -1, 1, 3) + body.joints[..., None, :1, :]
+    points = skin(shaped, joint_transforms(shaped, frames), pose_offsets(shaped, frames))
+    pelvis = translation.reshape(*batch, -1, 1, 3) + shaped.joints[..., None, :1, :]
     return (points.swapaxes(-1, -2) + pelvis).reshape(*translation.shape[:-1], -1, 3)
 
 
@@ -145,20 +145,20 @@ def pose_vertices(body: ShapedBody, world: Array, translation: Array) -> Array:
 # They take one frame axis N and keep vertices last, where vector units want them.
 
 
-def joint_transforms(body: ShapedBody, world: Array) -> Array:
+def joint_transforms(shaped: ShapedBody, world: Array) -> Array:
     """(*B, N, 3, 4, 22): each joint's 3 × 4 map from rest space to the world, less the pelvis."""
-    xp = namespace(body.joints, world)
-    joints = _per_frame(body.joints, world)
+    xp = namespace(shaped.joints, world)
+    joints = _per_frame(shaped.joints, world)
     shift = _from_pelvis(joints, world) - rotations.rotate(world, joints)
     return xp.moveaxis(xp.concatenate([world, shift[..., None]], -1), -3, -1)
 
 
-def skinning_basis(body: ShapedBody) -> Array:
+def skinning_basis(shaped: ShapedBody) -> Array:
     """(*B, 88, V): weight times [x, y, z, 1]. Skinning is flattened transforms times this."""
-    xp = namespace(body.vertices)
-    rest = body.vertices.swapaxes(-1, -2)
+    xp = namespace(shaped.vertices)
+    rest = shaped.vertices.swapaxes(-1, -2)
     homogeneous = xp.concatenate([rest, xp.ones_like(rest[..., :1, :])], -2)
-    basis = homogeneous[..., :, None, :] * body.weights[..., None, :, :]
+    basis = homogeneous[..., :, None, :] * shaped.weights[..., None, :, :]
     return basis.reshape(*basis.shape[:-3], 4 * NUM_JOINTS, -1)
 
 
@@ -168,16 +168,16 @@ def pose_features(world: Array) -> Array:
     return (local - np.eye(3, dtype=local.dtype)).reshape(*world.shape[:-3], POSE_FEATURES)
 
 
-def pose_offsets(body: ShapedBody, world: Array) -> Array | None:
+def pose_offsets(shaped: ShapedBody, world: Array) -> Array | None:
     """(*B, N, 3, V): the pose blend shapes in rest space, or None for a body without any."""
-    if body.pose_directions is None:
+    if shaped.pose_directions is None:
         return None
-    tables = body.pose_directions.reshape(len(body.pose_directions), POSE_FEATURES, -1)
-    offsets = _by_gender(pose_features(world), tables, body.slot)
+    tables = shaped.pose_directions.reshape(len(shaped.pose_directions), POSE_FEATURES, -1)
+    offsets = _by_gender(pose_features(world), tables, shaped.slot)
     return offsets.reshape(*offsets.shape[:-1], 3, -1)
 
 
-def skin(body: ShapedBody, transforms: Array, offsets: Array | None) -> Array:
+def skin(shaped: ShapedBody, transforms: Array, offsets: Array | None) -> Array:
     """(*B, N, R, V): the coordinates given by R rows of `joint_transforms`, (*B, N, R, 4, 22)."""
     *batch, frames, rows = transforms.shape[:-2]
 
@@ -185,8 +185,8 @@ def skin(body: ShapedBody, transforms: Array, offsets: Array | None) -> Array:
         flat = matrices.reshape(*batch, frames * rows, -1)
         return matmul(flat, basis).reshape(*batch, frames, rows, -1)
 
-    points = blend(transforms, skinning_basis(body))
+    points = blend(transforms, skinning_basis(shaped))
     if offsets is not None:
         for axis in range(3):
-            points += blend(transforms[..., axis, :], body.weights) * offsets[..., axis, None, :]
+            points += blend(transforms[..., axis, :], shaped.weights) * offsets[..., axis, None, :]
     return points

@@ -41,11 +41,11 @@ def load_body(path: str | Path | None = None, num_betas: int | None = None) -> B
     return model.replace(name=_name(model, joints=_joint_count(next(iter(by_gender.values())))))
 
 
-def fingerprints(model: BodyModel) -> dict[str, str]:
+def fingerprints(body: BodyModel) -> dict[str, str]:
     """Per gender, a hash of what gives the first ten betas their meaning."""
     return {
-        gender: _digest(model.template[slot], model.shape_directions[slot, :10])
-        for slot, gender in enumerate(model.genders)
+        gender: _digest(body.template[slot], body.shape_directions[slot, :10])
+        for slot, gender in enumerate(body.genders)
     }
 
 
@@ -54,7 +54,7 @@ def share_betas(a: str, b: str) -> bool:
     return a == b or {a, b} == {"smpl", "smplh"}
 
 
-def check_same_body(model: BodyModel, record: object, owner: object) -> None:
+def check_same_body(body: BodyModel, record: object, owner: object) -> None:
     """Refuses a model other than the one that `describe` recorded for a dataset or a run."""
     if not (
         isinstance(record, dict)
@@ -62,15 +62,15 @@ def check_same_body(model: BodyModel, record: object, owner: object) -> None:
         and isinstance(record.get("fingerprints"), dict)
     ):
         raise InputError(f"{owner} has no usable 'body' in its record. Restore or make it again.")
-    ours, theirs = fingerprints(model), record["fingerprints"]
-    if model.name != record["name"] or any(ours[g] != theirs[g] for g in ours.keys() & theirs):
-        found = "other files of it" if model.name == record["name"] else f"the {model.name} body"
+    ours, theirs = fingerprints(body), record["fingerprints"]
+    if body.name != record["name"] or any(ours[g] != theirs[g] for g in ours.keys() & theirs):
+        found = "other files of it" if body.name == record["name"] else f"the {body.name} body"
         cure = "--body open" if record["name"] == OPEN else "--body with the files it was made with"
         raise InputError(f"{owner} belongs to the {record['name']} body, not {found}. Pass {cure}.")
 
 
-def describe(model: BodyModel) -> dict:
-    return {"name": model.name, "fingerprints": fingerprints(model)}
+def describe(body: BodyModel) -> dict:
+    return {"name": body.name, "fingerprints": fingerprints(body)}
 
 
 @functools.cache
@@ -82,15 +82,15 @@ def _digest(*arrays: np.ndarray) -> str:
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:12]
 
 
-def _name(model: BodyModel, joints: int) -> str:
+def _name(body: BodyModel, joints: int) -> str:
     if joints in (52, 55):
         return "smplh" if joints == 52 else "smplx"
-    if model.template.shape[1] == _SMPL_VERTICES:
+    if body.template.shape[1] == _SMPL_VERTICES:
         return "smpl"
-    open_body = _open_body(min(model.num_betas, DEFAULT_BETAS))
-    if fingerprints(model).items() <= fingerprints(open_body).items():
+    open_body = _open_body(min(body.num_betas, DEFAULT_BETAS))
+    if fingerprints(body).items() <= fingerprints(open_body).items():
         return OPEN
-    return f"custom-{_digest(model.faces)}"
+    return f"custom-{_digest(body.faces)}"
 
 
 def _gender_in_path(path: Path) -> str | None:

@@ -85,14 +85,14 @@ class Motion:
         """(T, 22, 3, 3)."""
         return layer.world_rotations(self.poses[:, :NUM_JOINTS].astype(np.float32))
 
-    def shaped(self, model: BodyModel) -> ShapedBody:
+    def shaped(self, body: BodyModel) -> ShapedBody:
         """This clip's body at rest. Refuses a model on which its betas mean something else."""
-        if not share_betas(self.body, model.name):
+        if not share_betas(self.body, body.name):
             raise InputError(
-                f"This motion is for the {self.body} body, not the {model.name} body. "
+                f"This motion is for the {self.body} body, not the {body.name} body. "
                 "Load that body, or refit the motion."
             )
-        return layer.shape_body(model, self.betas, self.gender)
+        return layer.shape_body(body, self.betas, self.gender)
 
     def joints(self, body: BodyModel | None = None) -> np.ndarray:
         """(T, 22, 3). `body` defaults to `load_body()`."""

@@ -15,49 +15,49 @@ FITTED_BETAS = 10  # Fits leave later coefficients at zero: HUMOS reads only the
 _MAX_NORM = 4.0
 
 
-def height_and_mass(model: BodyModel, betas: Array, gender: str | Array) -> tuple[Array, Array]:
+def height_and_mass(body: BodyModel, betas: Array, gender: str | Array) -> tuple[Array, Array]:
     """The rest mesh's extent in metres, and its volume times `DENSITY` in kilograms."""
-    vertices = shape_body(model, betas, gender).vertices
+    vertices = shape_body(body, betas, gender).vertices
     xp = namespace(vertices)
-    a, b, c = (vertices[..., model.faces[:, corner], :] for corner in range(3))
+    a, b, c = (vertices[..., body.faces[:, corner], :] for corner in range(3))
     volume = xp.abs((a * xp.cross(b, c)).sum((-2, -1))) / 6
     return xp.ptp(vertices[..., 1], axis=-1), DENSITY * volume
 
 
-def checked_betas(model: BodyModel, betas: Array, gender: str) -> np.ndarray:
+def checked_betas(body: BodyModel, betas: Array, gender: str) -> np.ndarray:
     """A user's betas as an array, if they and the gender describe a body of this model."""
-    model.slot(gender)
+    body.slot(gender)
     betas = np.asarray(betas, float)
-    if betas.ndim != 1 or not 0 < len(betas) <= model.num_betas or not (abs(betas) < 10).all():
-        raise InputError(f"Give 1 to {model.num_betas} betas, each between -10 and 10.")
+    if betas.ndim != 1 or not 0 < len(betas) <= body.num_betas or not (abs(betas) < 10).all():
+        raise InputError(f"Give 1 to {body.num_betas} betas, each between -10 and 10.")
     return betas
 
 
 def betas_for(
-    model: BodyModel, gender: str, height: float | None = None, mass: float | None = None
+    body: BodyModel, gender: str, height: float | None = None, mass: float | None = None
 ) -> np.ndarray:
     """The betas of least norm with that height in metres and mass in kilograms.
 
     A size left out falls where it may. A body further than a norm of 4 from the mean is refused.
     """
-    model.slot(gender)
+    body.slot(gender)
     wanted = {axis: size for axis, size in enumerate((height, mass)) if size is not None}
-    mean = np.zeros(min(FITTED_BETAS, model.num_betas))
+    mean = np.zeros(min(FITTED_BETAS, body.num_betas))
     if not wanted:
         return mean
     if not all(0 < size < np.inf for size in wanted.values()):
         raise InputError("Height and mass must be positive, in metres and kilograms.")
 
     def relative_error(betas: np.ndarray) -> np.ndarray:
-        sizes = height_and_mass(model, betas, gender)
+        sizes = height_and_mass(body, betas, gender)
         return np.array([float(sizes[axis]) / size - 1 for axis, size in wanted.items()])
 
     betas = _minimise(lambda betas: betas @ betas, mean, {"type": "eq", "fun": relative_error})
     if np.linalg.norm(betas) > _MAX_NORM or np.abs(relative_error(betas)).max() > 2e-3:
         request = " and ".join(f"{size:g} {('m', 'kg')[axis]}" for axis, size in wanted.items())
         raise InputError(
-            f"The {gender} {model.name} body cannot be {request}. "
-            + _what_can_be_reached(model, gender, mean, height),
+            f"The {gender} {body.name} body cannot be {request}. "
+            + _what_can_be_reached(body, gender, mean, height),
             "out of the body's range",
         )
     return betas
@@ -75,12 +75,12 @@ def _minimise(cost: Callable[[np.ndarray], float], start: np.ndarray, *rules: di
 
 
 def _what_can_be_reached(
-    model: BodyModel, gender: str, mean: np.ndarray, height: float | None
+    body: BodyModel, gender: str, mean: np.ndarray, height: float | None
 ) -> str:
     """The range of heights and, at `height` if that is among them, of masses. Rounded inward."""
 
     def size(betas: np.ndarray, axis: int) -> float:
-        return float(height_and_mass(model, betas, gender)[axis])
+        return float(height_and_mass(body, betas, gender)[axis])
 
     def extremes(axis: int, scale: float, *rules: dict) -> tuple[int, int]:
         near = {"type": "ineq", "fun": lambda betas: (0.995 * _MAX_NORM) ** 2 - betas @ betas}

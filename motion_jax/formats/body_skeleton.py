@@ -20,21 +20,21 @@ TIPS = {
 }
 
 
-def to_animation(motion: Motion, model: BodyModel) -> Animation:
+def to_animation(motion: Motion, body: BodyModel) -> Animation:
     """The first 22 nodes are the body's joints. End sites mark toes, crown and fingertips."""
-    body = motion.shaped(model)
-    tips = [_tip(body, joint, direction) for joint, direction in TIPS.items()]
+    shaped = motion.shaped(body)
+    tips = [_tip(shaped, joint, direction) for joint, direction in TIPS.items()]
     skeleton = Skeleton(
         names=(*JOINT_NAMES, *(f"{JOINT_NAMES[joint]}_end" for joint in TIPS)),
         parents=(*PARENTS, *TIPS),
-        offsets=np.vstack([kinematics.rest_offsets(body.joints, PARENTS), tips]) / CENTIMETRE,
+        offsets=np.vstack([kinematics.rest_offsets(shaped.joints, PARENTS), tips]) / CENTIMETRE,
         is_end_site=(False,) * NUM_JOINTS + (True,) * len(TIPS),
     )
     poses = np.pad(motion.poses[:, :NUM_JOINTS], ((0, 0), (0, len(TIPS)), (0, 0)))
     local = rotations.from_axis_angle(poses.astype(np.float64))
     local[:, 0] = Y_UP_TO_Z_UP.T @ local[:, 0]
     translations = np.tile(skeleton.offsets, (len(motion), 1, 1))
-    translations[:, 0] = (motion.translation + body.joints[0]) @ Y_UP_TO_Z_UP / CENTIMETRE
+    translations[:, 0] = (motion.translation + shaped.joints[0]) @ Y_UP_TO_Z_UP / CENTIMETRE
     return Animation(skeleton, local, translations, motion.fps)
 
 
@@ -50,6 +50,6 @@ def is_body_skeleton(skeleton: Skeleton) -> bool:
     )
 
 
-def _tip(body: ShapedBody, joint: int, direction: np.ndarray) -> np.ndarray:
-    skin = body.vertices[body.weights.argmax(0) == joint]
-    return direction * np.max((skin - body.joints[joint]) @ direction, initial=CENTIMETRE)
+def _tip(shaped: ShapedBody, joint: int, direction: np.ndarray) -> np.ndarray:
+    skin = shaped.vertices[shaped.weights.argmax(0) == joint]
+    return direction * np.max((skin - shaped.joints[joint]) @ direction, initial=CENTIMETRE)

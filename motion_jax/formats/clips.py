@@ -50,25 +50,25 @@ def read_motion(
         raise InputError(f"{path}: {error}", error.reason) from None
 
 
-def _on_body(motion: Motion, model: BodyModel, path: Path) -> Motion:
-    if model.name == OPEN and motion.body in _LICENSED:
+def _on_body(motion: Motion, body: BodyModel, path: Path) -> Motion:
+    if body.name == OPEN and motion.body in _LICENSED:
         warn(
             f"The motion is for the {motion.body} body, whose betas mean nothing on the open one. "
             "Its poses go onto the mean open body, regrounded. Pass --body to use the real shape."
         )
-        return grounded(dataclasses.replace(motion, betas=np.zeros(FITTED_BETAS), body=OPEN), model)
-    if not share_betas(motion.body, model.name):
+        return grounded(dataclasses.replace(motion, betas=np.zeros(FITTED_BETAS), body=OPEN), body)
+    if not share_betas(motion.body, body.name):
         raise InputError(
-            f"{path} is for the {motion.body} body, and its betas mean nothing on the {model.name} "
+            f"{path} is for the {motion.body} body, and its betas mean nothing on the {body.name} "
             "body. Pass --body with its own body; `convert --to-body` then refits it to another.",
             f"made for the {motion.body} body",
         )
-    if motion.gender not in model.genders:
+    if motion.gender not in body.genders:
         raise InputError(
             f"{path} is for a {motion.gender} body, and no such file was loaded. "
             "Give --body the folder that holds every gender's file.",
             f"no {motion.gender} body file",
         )
-    if motion.betas[model.num_betas :].any():
-        warn(f"The body has {model.num_betas} shape coefficients, so later betas are dropped.")
-    return dataclasses.replace(motion, betas=motion.betas[: model.num_betas], body=model.name)
+    if motion.betas[body.num_betas :].any():
+        warn(f"The body has {body.num_betas} shape coefficients, so later betas are dropped.")
+    return dataclasses.replace(motion, betas=motion.betas[: body.num_betas], body=body.name)

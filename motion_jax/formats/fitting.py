@@ -51,44 +51,44 @@ class FitOptions:
 
 
 def fit_animation(
-    animation: Animation, model: BodyModel, options: FitOptions | None = None
+    animation: Animation, body: BodyModel, options: FitOptions | None = None
 ) -> Motion:
     """The animation on a body of its proportions, upright and on the floor.
 
     It keeps the rate and every frame but a leading calibration pose.
     """
     options = options or FitOptions()
-    gender = options.gender or (model.genders[0] if len(model.genders) == 1 else "neutral")
+    gender = options.gender or (body.genders[0] if len(body.genders) == 1 else "neutral")
     survey = survey_animation(animation, options.mapping, AXES[options.up] if options.up else None)
     if survey.is_ours:
-        return _read_back(survey, model, options)
+        return _read_back(survey, body, options)
 
     take, matches = survey.take, survey.matches
-    unit = _unit(take, matches, model, gender, options)
-    betas = shape_fit.fit_proportions(model, gender, unit * survey.reference.positions[0], matches)
-    rest = layer.rest_joints(model, betas, gender)
+    unit = _unit(take, matches, body, gender, options)
+    betas = shape_fit.fit_proportions(body, gender, unit * survey.reference.positions[0], matches)
+    rest = layer.rest_joints(body, betas, gender)
     at_rest = survey.rest_rotations(rest)
     poses_and_path = _transfer(take, matches, at_rest, rest, survey.up, aim=True)
-    return grounded(Motion(*poses_and_path, animation.fps, betas, gender, model.name), model)
+    return grounded(Motion(*poses_and_path, animation.fps, betas, gender, body.name), body)
 
 
 def fit_stream(
-    first: Animation, model: BodyModel, options: FitOptions
+    first: Animation, body: BodyModel, options: FitOptions
 ) -> Callable[[Animation], Motion]:
     """Takes shape and floor from the `first` frames, and returns a quick fit for any that follow.
 
     It copies the rotations, and leaves out the corrections that need a whole take.
     """
-    fitted = fit_animation(first, model, options)
+    fitted = fit_animation(first, body, options)
     survey = survey_animation(first, options.mapping, AXES[options.up] if options.up else None)
-    rest = layer.rest_joints(model, fitted.betas, fitted.gender)
+    rest = layer.rest_joints(body, fitted.betas, fitted.gender)
     at_rest = survey.rest_rotations(rest)
 
     def copied(frames: Animation) -> Motion:
         poses, translation = _transfer(frames, survey.matches, at_rest, rest, survey.up, aim=False)
         return dataclasses.replace(fitted, poses=poses, translation=translation)
 
-    floor = floor_height(copied(survey.take), model)
+    floor = floor_height(copied(survey.take), body)
     return lambda frames: copied(frames).raised(-floor)
 
 
@@ -108,25 +108,25 @@ def refit(
     return fitted.raised(floor_height(motion, source))
 
 
-def _read_back(survey: Survey, model: BodyModel, options: FitOptions) -> Motion:
+def _read_back(survey: Survey, body: BodyModel, options: FitOptions) -> Motion:
     """A file that `to_animation` wrote needs no guesses: its rotations are the body's, and its
     joints are those of one gender's body."""
     points = (options.unit or CENTIMETRE) * survey.reference.positions[0]
     _check_leg(leg_length(points, survey.matches), options.unit or CENTIMETRE)
     fits = {
-        gender: shape_fit.fit_joints(model, gender, points, survey.matches)
-        for gender in ([options.gender] if options.gender else model.genders)
+        gender: shape_fit.fit_joints(body, gender, points, survey.matches)
+        for gender in ([options.gender] if options.gender else body.genders)
     }
     gender = min(fits, key=lambda gender: (fits[gender].cost, gender != "neutral"))
     betas = fits[gender].x
-    rest = layer.rest_joints(model, betas, gender)
+    rest = layer.rest_joints(body, betas, gender)
     at_rest = survey.rest_rotations(rest)
     poses_and_path = _transfer(survey.take, survey.matches, at_rest, rest, survey.up, aim=False)
-    return Motion(*poses_and_path, survey.take.fps, betas, gender, model.name)
+    return Motion(*poses_and_path, survey.take.fps, betas, gender, body.name)
 
 
 def _unit(
-    animation: Animation, matches: Matches, model: BodyModel, gender: str, options: FitOptions
+    animation: Animation, matches: Matches, body: BodyModel, gender: str, options: FitOptions
 ) -> float:
     leg = leg_length(animation.positions, matches)
     unit = options.unit or staging.metres_per_unit(leg)
@@ -135,7 +135,7 @@ def _unit(
             "A skeleton is an adult's size in no common unit, so it is scaled to the mean body. "
             "Pass --unit to say otherwise."
         )
-        return leg_length(layer.rest_joints(model, np.zeros(1), gender), JOINT) / leg
+        return leg_length(layer.rest_joints(body, np.zeros(1), gender), JOINT) / leg
     _check_leg(unit * leg, unit)
     return unit
 

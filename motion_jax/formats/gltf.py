@@ -57,11 +57,11 @@ class _Buffer:
         return index
 
 
-def write_gltf(motion: Motion, model: BodyModel, path: str | Path) -> None:
+def write_gltf(motion: Motion, body: BodyModel, path: str | Path) -> None:
     """Writes a `.glb` with a key for every frame. The animation takes the file's name."""
-    path, body, buffer = Path(path), motion.shaped(model), _Buffer()
-    lift = np.array([0, -body.vertices[:, 1].min(), 0])
-    vertices, joints = body.vertices + lift, body.joints + lift
+    path, shaped, buffer = Path(path), motion.shaped(body), _Buffer()
+    lift = np.array([0, -shaped.vertices[:, 1].min(), 0])
+    vertices, joints = shaped.vertices + lift, shaped.joints + lift
     inverse_binds = np.tile(np.eye(4), (NUM_JOINTS, 1, 1))
     inverse_binds[:, 3, :3] = -joints  # Matrices are stored by columns.
     name = path.stem.encode(errors="replace").decode()  # A file's name need not be valid Unicode.
@@ -70,7 +70,7 @@ def write_gltf(motion: Motion, model: BodyModel, path: str | Path) -> None:
         "scene": 0,
         "scenes": [{"nodes": [0, NUM_JOINTS]}],
         "nodes": [*_joint_nodes(joints), {"name": "body", "mesh": 0, "skin": 0}],
-        "meshes": [_mesh(buffer, vertices, np.asarray(model.faces), body.weights)],
+        "meshes": [_mesh(buffer, vertices, np.asarray(body.faces), shaped.weights)],
         "materials": [{"name": "body", "pbrMetallicRoughness": _MATERIAL}],
         "skins": [
             {
@@ -80,7 +80,7 @@ def write_gltf(motion: Motion, model: BodyModel, path: str | Path) -> None:
                 "inverseBindMatrices": buffer.add(inverse_binds),
             }
         ],
-        "animations": [{"name": name} | _animation(buffer, motion, body.joints[0])],
+        "animations": [{"name": name} | _animation(buffer, motion, shaped.joints[0])],
         "accessors": buffer.accessors,
         "bufferViews": buffer.views,
         "buffers": [{"byteLength": len(buffer.data)}],

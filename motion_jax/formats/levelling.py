@@ -41,13 +41,13 @@ class Levelled(NamedTuple):
     position: np.ndarray
 
 
-def levelled(seen: Seen, model: BodyModel) -> Levelled:
+def levelled(seen: Seen, body: BodyModel) -> Levelled:
     """A rigid move, so that the camera returned sees just what was given."""
-    up = _up(mean_motion(*seen, model), model)
+    up = _up(mean_motion(*seen, body), body)
     rotation = rotations.swing(_LEVEL_CAMERA[:, 2], up) @ _LEVEL_CAMERA
     pelvis = seen.pelvis @ rotation
-    motion = mean_motion(turned_root(seen.poses, rotation.T), pelvis, seen.fps, model)
-    shift = -np.append(pelvis[0, :2], floor_height(motion, model))
+    motion = mean_motion(turned_root(seen.poses, rotation.T), pelvis, seen.fps, body)
+    shift = -np.append(pelvis[0, :2], floor_height(motion, body))
     return Levelled(
         dataclasses.replace(motion, translation=motion.translation + shift), rotation, shift
     )
@@ -60,12 +60,12 @@ def resting_heights(rest: np.ndarray) -> np.ndarray:
     return heights
 
 
-def _up(clip: Motion, model: BodyModel) -> np.ndarray:
+def _up(clip: Motion, body: BodyModel) -> np.ndarray:
     """A body is on average above what it stands on, and that lies in one plane."""
-    up, joints = _LEVEL_CAMERA[:, 2], clip.joints(model)
+    up, joints = _LEVEL_CAMERA[:, 2], clip.joints(body)
     if len(clip) < 2:
         return up
-    above_sole = resting_heights(mean_joints(model))
+    above_sole = resting_heights(mean_joints(body))
     speeds = clip.fps * length(np.gradient(joints, axis=0))
     for _ in range(_ROUNDS):
         points = joints - above_sole[:, None] * up

@@ -11,21 +11,21 @@ from motion_jax.geometry.arrays import length
 from motion_jax.physics.contact import grounded
 
 
-def mean_joints(model: BodyModel) -> np.ndarray:
+def mean_joints(body: BodyModel) -> np.ndarray:
     """(22, 3), at rest."""
-    return np.asarray(layer.rest_joints(model, np.zeros(1, np.float32), "neutral"))
+    return np.asarray(layer.rest_joints(body, np.zeros(1, np.float32), "neutral"))
 
 
-def mean_motion(poses: np.ndarray, pelvis: np.ndarray, fps: float, model: BodyModel) -> Motion:
+def mean_motion(poses: np.ndarray, pelvis: np.ndarray, fps: float, body: BodyModel) -> Motion:
     """From local `poses` (T, 22 or more, 3) and the positions (T, 3) of the pelvis."""
-    betas = np.zeros(min(FITTED_BETAS, model.num_betas))
-    translation = pelvis - mean_joints(model)[0]
-    return Motion(poses[:, :NUM_JOINTS], translation, fps, betas, "neutral", model.name)
+    betas = np.zeros(min(FITTED_BETAS, body.num_betas))
+    translation = pelvis - mean_joints(body)[0]
+    return Motion(poses[:, :NUM_JOINTS], translation, fps, betas, "neutral", body.name)
 
 
-def on_mean_body(motion: Motion, model: BodyModel) -> Motion:
+def on_mean_body(motion: Motion, body: BodyModel) -> Motion:
     """The same rotations, on a path scaled by the length of the legs, so that feet do not slide."""
-    own, mean = motion.shaped(model).joints, mean_joints(model)
+    own, mean = motion.shaped(body).joints, mean_joints(body)
     old, new = (length(np.diff(joints[LEG_JOINTS[0]], axis=0)).sum() for joints in (own, mean))
     pelvis = (motion.translation + own[0]) * new / old
-    return grounded(mean_motion(motion.poses, pelvis, motion.fps, model), model)
+    return grounded(mean_motion(motion.poses, pelvis, motion.fps, body), body)

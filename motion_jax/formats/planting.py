@@ -45,9 +45,9 @@ class Contacts:
     pivot: np.ndarray  # (T - 1, 2, 3), weights of the sole points about which the foot turns
 
 
-def find_contacts(motion: Motion, model: BodyModel) -> Contacts:
-    joints, clearance = motion.joints(model), _clearance(motion, model)
-    sole = sole_points(body_sole(motion.shaped(model)), motion.world_rotations(), joints)
+def find_contacts(motion: Motion, body: BodyModel) -> Contacts:
+    joints, clearance = motion.joints(body), _clearance(motion, body)
+    sole = sole_points(body_sole(motion.shaped(body)), motion.world_rotations(), joints)
     lowest, skin = sole[..., 2].min(-1), clearance[:, FOOT_JOINTS].min(-1)
     velocity = _smooth(np.diff(sole, axis=0) * motion.fps, 0.015, motion.fps)
     speed, above = length(velocity[..., :2]), _between(sole[..., 2] - lowest[..., None])
@@ -64,15 +64,15 @@ def find_contacts(motion: Motion, model: BodyModel) -> Contacts:
     return Contacts(motion.fps, joints, clearance, lowest - drop, planted, flat, pivot)
 
 
-def _clearance(motion: Motion, model: BodyModel) -> np.ndarray:
+def _clearance(motion: Motion, body: BodyModel) -> np.ndarray:
     """(T, 22). Only each part's outermost vertices are skinned, and only their heights."""
-    body = motion.shaped(model)
+    shaped = motion.shaped(body)
     directions = np.array(list(itertools.product([-3, -1, 0, 1, 3], repeat=3))).T
-    owners, reach = body.weights.argmax(0), body.vertices @ directions
+    owners, reach = shaped.weights.argmax(0), shaped.vertices @ directions
     parts = [np.flatnonzero(owners == joint) for joint in range(NUM_JOINTS)]
     parts = [np.unique(part[reach[part].argmax(0)]) if len(part) else part for part in parts]
     kept = np.concatenate(parts)
-    hull = body.replace(vertices=body.vertices[kept], weights=body.weights[:, kept])
+    hull = shaped.replace(vertices=shaped.vertices[kept], weights=shaped.weights[:, kept])
 
     def above_pelvis(chunk: Motion) -> np.ndarray:
         vertical = layer.joint_transforms(hull, chunk.world_rotations())[:, 2:]
@@ -81,7 +81,7 @@ def _clearance(motion: Motion, model: BodyModel) -> np.ndarray:
         return np.stack(lowest, -1)
 
     heights = np.concatenate([above_pelvis(chunk) for chunk in motion.chunks(1024)])
-    return heights + motion.translation[:, 2:] + body.joints[0, 2]
+    return heights + motion.translation[:, 2:] + shaped.joints[0, 2]
 
 
 def plant(

@@ -65,26 +65,26 @@ def read_rig(path: str | Path, mapping: Mapping[str, str] | None = None) -> Rig:
 
 
 def onto_rig(
-    motion: Motion, model: BodyModel, rig: Rig, source: Animation | None = None
+    motion: Motion, body: BodyModel, rig: Rig, source: Animation | None = None
 ) -> Animation:
     """The clip on the rig's skeleton, in its units and axes, and with the feet still planted.
 
     `source` is the BVH that the clip came from, and moves the joints that the body lacks. The clip
     must start where that does after its calibration pose, and may have another frame rate.
     """
-    body, survey = motion.shaped(model), rig.survey
-    binding = bind_flat_footed(survey, body.joints)
+    shaped, survey = motion.shaped(body), rig.survey
+    binding = bind_flat_footed(survey, shaped.joints)
     drivers = []  # A later one overrules an earlier one.
     if source and (origin := _survey_source(source, binding)):
-        theirs = bind(origin, origin.rest_rotations(body.joints), body.joints)
+        theirs = bind(origin, origin.rest_rotations(shaped.joints), shaped.joints)
         if _is_same_skeleton(origin, survey):
             binding = theirs  # This undoes the fit exactly, with all its guesses.
         take = source[origin.calibration_frames :]
         drivers.append(extra_joints.from_source(binding, theirs, take, motion))
     if motion.poses[:, NUM_JOINTS:].any():
         drivers.insert(0, extra_joints.from_hand_poses(binding, motion))
-    footing = find_footing(binding, body, survey)
-    contacts = planting.find_contacts(motion, model)
+    footing = find_footing(binding, shaped, survey)
+    contacts = planting.find_contacts(motion, body)
 
     chunks = [slice(start, start + _CHUNK) for start in range(0, len(motion), _CHUNK)]
     turns = np.concatenate(

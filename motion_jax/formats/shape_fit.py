@@ -28,9 +28,9 @@ def _proportions(points: np.ndarray, matches: Matches) -> np.ndarray:
     return np.array([leg.sum(), leg[0], arm.sum(), arm[0], *length(np.array([*spans, trunk]))])
 
 
-def _solve(model: BodyModel, misfit: Callable[[np.ndarray], np.ndarray]) -> OptimizeResult:
+def _solve(body: BodyModel, misfit: Callable[[np.ndarray], np.ndarray]) -> OptimizeResult:
     """Least squares on `misfit`, in units of tolerance, under the prior betas ~ N(0, 1)."""
-    start = np.zeros(min(FITTED_BETAS, model.num_betas))
+    start = np.zeros(min(FITTED_BETAS, body.num_betas))
 
     def residuals(betas: np.ndarray) -> np.ndarray:
         return np.concatenate([misfit(betas), betas])
@@ -42,7 +42,7 @@ def _solve(model: BodyModel, misfit: Callable[[np.ndarray], np.ndarray]) -> Opti
 
 
 def fit_proportions(
-    model: BodyModel,
+    body: BodyModel,
     gender: str,
     points: np.ndarray,
     matches: Matches,
@@ -52,26 +52,26 @@ def fit_proportions(
     wanted = _proportions(points, matches)
 
     def misfit(betas: np.ndarray) -> np.ndarray:
-        errors = (_proportions(rest_joints(model, betas, gender), JOINT) - wanted) / _TOLERANCES
+        errors = (_proportions(rest_joints(body, betas, gender), JOINT) - wanted) / _TOLERANCES
         # One wrong bone, such as the trunk that cgspeed's CMU files cut short, must not rule.
         errors[1:] = np.arcsinh(errors[1:])
         if size is None:
             return errors
         return np.append(
-            errors, np.subtract(height_and_mass(model, betas, gender), size) / [2e-3, 0.2]
+            errors, np.subtract(height_and_mass(body, betas, gender), size) / [2e-3, 0.2]
         )
 
-    return _solve(model, misfit).x
+    return _solve(body, misfit).x
 
 
 def fit_joints(
-    model: BodyModel, gender: str, points: np.ndarray, matches: Matches
+    body: BodyModel, gender: str, points: np.ndarray, matches: Matches
 ) -> OptimizeResult:
     """Betas `x` and their `cost`, for a zero pose `points` (N, 3) of a body's own joints."""
     wanted = points[[matches[joint] for joint in JOINT_NAMES]]
 
     def misfit(betas: np.ndarray) -> np.ndarray:
-        errors = rest_joints(model, betas, gender) - wanted
+        errors = rest_joints(body, betas, gender) - wanted
         return (errors - errors.mean(0)).ravel() / 1e-4
 
-    return _solve(model, misfit)
+    return _solve(body, misfit)

@@ -37,16 +37,16 @@ def sole_points(sole: np.ndarray, turns: np.ndarray, joints: np.ndarray) -> np.n
     return joints[:, _CARRIERS] + rotate(turns[:, _CARRIERS], sole)
 
 
-def body_sole(body: ShapedBody) -> np.ndarray:
+def body_sole(shaped: ShapedBody) -> np.ndarray:
     """(2, 3, 3). Heel and toes are round, so they bear weight some way in from their ends."""
     sole = np.zeros((2, 3, 3))
     for side, (ankle, toe) in enumerate(FOOT_JOINTS):
         skin = np.vstack(
-            [body.vertices[np.isin(body.weights.argmax(0), [ankle, toe])], body.joints[toe]]
+            [shaped.vertices[np.isin(shaped.weights.argmax(0), [ankle, toe])], shaped.joints[toe]]
         )
-        sole[side, :, 1] = skin[:, 1].min() - body.joints[_CARRIERS[side], 1]
-        sole[side, HEEL, 2] = 0.5 * (skin[:, 2].min() - body.joints[ankle, 2])
-        sole[side, TIP, 2] = 0.8 * (skin[:, 2].max() - body.joints[toe, 2])
+        sole[side, :, 1] = skin[:, 1].min() - shaped.joints[_CARRIERS[side], 1]
+        sole[side, HEEL, 2] = 0.5 * (skin[:, 2].min() - shaped.joints[ankle, 2])
+        sole[side, TIP, 2] = 0.8 * (skin[:, 2].max() - shaped.joints[toe, 2])
     return sole
 
 
@@ -85,7 +85,7 @@ def _standing_level(survey: Survey) -> float | None:
     return float(min(levels)) if levels else None
 
 
-def find_footing(binding: Binding, body: ShapedBody, survey: Survey) -> Footing:
+def find_footing(binding: Binding, shaped: ShapedBody, survey: Survey) -> Footing:
     """The sole and the floor on which the surveyed skeleton stands.
 
     The floor is at zero, unless a take stands well away from it. A mere pose does not count,
@@ -105,7 +105,7 @@ def find_footing(binding: Binding, body: ShapedBody, survey: Survey) -> Footing:
         elif not is_pose(survey) and abs(seen - thickness) > _OTHER_FLOOR * leg:
             floor = (seen - thickness) * binding.scale
 
-    sole = body_sole(body)
+    sole = body_sole(shaped)
     for side, (name, foot) in enumerate(zip(SIDES, feet, strict=True)):
         ankle, toe = FOOT_JOINTS[side]
         front = foot[foot[:, 2].argmax()]
@@ -115,7 +115,7 @@ def find_footing(binding: Binding, body: ShapedBody, survey: Survey) -> Footing:
                 sole[side, TIP] = front - ball
         else:  # The foot is one piece, which hangs from the ankle.
             ball = np.zeros(3)
-            sole[side, BALL:] += body.joints[toe] - body.joints[ankle]
+            sole[side, BALL:] += shaped.joints[toe] - shaped.joints[ankle]
             # Its last node may mark the ball or the tip, so it can only lengthen the foot.
             sole[side, TIP, 2] = max(sole[side, TIP, 2], front[2])
         ankle_height = max(depth[side], depth.min() + thickness)

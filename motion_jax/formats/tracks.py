@@ -50,9 +50,9 @@ def spans(tracks: TrackFile) -> list[Span]:
     return [Span(run) for runs in by_person.values() for run in runs]
 
 
-def to_clip(span: Span, source_fps: float, fps: float, model: BodyModel) -> Seen:
+def to_clip(span: Span, source_fps: float, fps: float, body: BodyModel) -> Seen:
     """At `fps`, with gaps filled and the depth smoothed, under the tracker's focal length."""
-    detections, own = span.detections, mean_joints(model)[0]
+    detections, own = span.detections, mean_joints(body)[0]
     frames = Resampling.of(span.length, source_fps, fps)
     known = [detection.frame - span.first for detection in detections]
     place = np.interp(frames.before + frames.fraction, known, np.arange(len(known)))
@@ -71,7 +71,7 @@ def to_clip(span: Span, source_fps: float, fps: float, model: BodyModel) -> Seen
 
 
 def read_tracked_motion(
-    path: Path, model: BodyModel, fps: float | None, person: int | None = None
+    path: Path, body: BodyModel, fps: float | None, person: int | None = None
 ) -> Motion:
     """The longest unbroken clip, of `person` if one is named, upright and on the floor."""
     tracks = read_phalp(path)
@@ -84,7 +84,7 @@ def read_tracked_motion(
     span = longest_span(tracks, path, person)
     # The tracker's depth only codes the size. A usual lens has about the picture's diagonal.
     ratio = np.hypot(tracks.width, tracks.height) / tracks.focal
-    return levelled(to_clip(span, fps, fps, model).refocused(ratio), model).motion
+    return levelled(to_clip(span, fps, fps, body).refocused(ratio), body).motion
 
 
 def longest_span(tracks: TrackFile, path: Path, person: int | None) -> Span:

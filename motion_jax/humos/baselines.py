@@ -21,10 +21,10 @@ class Stature(NamedTuple):
     leg: Array  # hip to knee to ankle
 
 
-def measure_stature(body: ShapedBody) -> Stature:
-    bones = body.joints[LEG_JOINTS[:, 1:]] - body.joints[LEG_JOINTS[:, :-1]]
-    pelvis = body.joints[0]
-    return Stature(pelvis, pelvis[1] - body.vertices[:, 1].min(), length(bones).sum() / 2)
+def measure_stature(shaped: ShapedBody) -> Stature:
+    bones = shaped.joints[LEG_JOINTS[:, 1:]] - shaped.joints[LEG_JOINTS[:, :-1]]
+    pelvis = shaped.joints[0]
+    return Stature(pelvis, pelvis[1] - shaped.vertices[:, 1].min(), length(bones).sum() / 2)
 
 
 def copied(motion: Motion, betas: np.ndarray, gender: str) -> Motion:
@@ -32,10 +32,10 @@ def copied(motion: Motion, betas: np.ndarray, gender: str) -> Motion:
     return dataclasses.replace(motion, betas=betas, gender=gender)
 
 
-def scaled(motion: Motion, model: BodyModel, betas: np.ndarray, gender: str) -> Motion:
+def scaled(motion: Motion, body: BodyModel, betas: np.ndarray, gender: str) -> Motion:
     """The same rotations on another body, along `scaled_path`."""
     target = copied(motion, betas, gender)
-    old, new = (measure_stature(clip.shaped(model)) for clip in (motion, target))
+    old, new = (measure_stature(clip.shaped(body)) for clip in (motion, target))
     return dataclasses.replace(target, translation=scaled_path(old, new, motion.translation))
 
 

@@ -39,11 +39,11 @@ class Performer(NamedTuple):
 
 
 def _make_performer(
-    model: BodyModel, parts: Parts, betas: Array, gender: Array, world: Array
+    body: BodyModel, parts: Parts, betas: Array, gender: Array, world: Array
 ) -> Performer:
-    body = layer.shape_body(model, betas, gender)
-    probe = footing.make_probe(body, parts, world, _PROBE_SIZE)
-    return Performer(probe, measure_stature(body), features.to_identity(betas, gender))
+    shaped = layer.shape_body(body, betas, gender)
+    probe = footing.make_probe(shaped, parts, world, _PROBE_SIZE)
+    return Performer(probe, measure_stature(shaped), features.to_identity(betas, gender))
 
 
 def _yaw(world: Array) -> Array:
@@ -163,12 +163,12 @@ class ResidualHumos(nn.Module):
 
 
 def make_performers(
-    model: BodyModel, parts: Parts, batch: Batch, world: Array
+    body: BodyModel, parts: Parts, batch: Batch, world: Array
 ) -> tuple[Performer, Performer]:
     """The source and the target of each clip in a batch, stacked."""
 
-    def both(model: BodyModel, parts: Parts, world: Array, *bodies: tuple[Array, Array]) -> tuple:
-        return tuple(_make_performer(model, parts, *body, world) for body in bodies)
+    def both(body: BodyModel, parts: Parts, world: Array, *bodies: tuple[Array, Array]) -> tuple:
+        return tuple(_make_performer(body, parts, *one, world) for one in bodies)
 
     bodies = ((batch[f"{side}betas"], batch[f"{side}gender"]) for side in ("", "target_"))
-    return map_clips(both, (model, parts), (world, *bodies))
+    return map_clips(both, (body, parts), (world, *bodies))

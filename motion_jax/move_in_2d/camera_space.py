@@ -34,7 +34,7 @@ def encode(
     return np.hstack([root, clip.joints[span], translation], dtype=np.float32)
 
 
-def decode(features: np.ndarray, model: BodyModel, fps: float) -> Levelled:
+def decode(features: np.ndarray, body: BodyModel, fps: float) -> Levelled:
     rows = features[:, : PLACEMENT.start].reshape(len(features), -1, 6)
     poses = rotations.to_axis_angle(rotations.from_6d(rows))
-    return levelled(Seen(poses, features[:, PLACEMENT] + mean_joints(model)[0], fps), model)
+    return levelled(Seen(poses, features[:, PLACEMENT] + mean_joints(body)[0], fps), body)

@@ -48,12 +48,14 @@ def write_champ(made: Generated, folder: str | Path) -> None:
                 Image.fromarray(pixels).save(draft / name / f"{frame:04}.png")
 
 
-def _parts(body: ShapedBody) -> np.ndarray:
+def _parts(shaped: ShapedBody) -> np.ndarray:
     """(V,): the one of SMPL's 24 joints that moves each vertex most."""
-    parts = np.asarray(body.weights).argmax(0)
+    parts = np.asarray(shaped.weights).argmax(0)
     for hand, side in enumerate(SIDES, NUM_JOINTS):
         elbow, wrist = JOINT[f"{side}_elbow"], JOINT[f"{side}_wrist"]
-        along = (body.vertices - body.joints[wrist]) @ unit(body.joints[wrist] - body.joints[elbow])
+        along = (shaped.vertices - shaped.joints[wrist]) @ unit(
+            shaped.joints[wrist] - shaped.joints[elbow]
+        )
         parts[(parts == wrist) & (along > _PALM)] = hand
     return parts
 

@@ -98,20 +98,20 @@ def _world(features: Array) -> Array:
     return rotations.from_6d(rows)
 
 
-def decode(features: np.ndarray, model: BodyModel, fps: float) -> Levelled:
+def decode(features: np.ndarray, body: BodyModel, fps: float) -> Levelled:
     """The root follows the feet that `features` (T, 147) say are planted."""
     pitch, roll, height, bearing, distance, cosine, sine = features[:, PLACEMENT].mean(0, float)
     heading = _summed(features[:-1, TURN] / fps)
     heading += np.arctan2(sine, cosine) - heading[len(heading) // 2]
     turns = rotations.about_z(heading)
-    slip, gap = _foot_errors(features, mean_joints(model), fps)
+    slip, gap = _foot_errors(features, mean_joints(body), fps)
     velocity = features[:-1, VELOCITY] - slip
     path = _summed((turns[:-1, :2, :2] @ velocity[..., None])[..., 0] / fps)
     poses = layer.local_poses(turns[:, None] @ _world(features))
-    motion = mean_motion(poses, np.column_stack([path, features[:, HEIGHT] - gap]), fps, model)
+    motion = mean_motion(poses, np.column_stack([path, features[:, HEIGHT] - gap]), fps, body)
     away = np.exp(distance) * np.array([np.sin(bearing), np.cos(bearing)])
     position = np.append(path.mean(0) - away, height)
-    return Levelled(motion.raised(-floor_height(motion, model)), aimed(pitch, roll), position)
+    return Levelled(motion.raised(-floor_height(motion, body)), aimed(pitch, roll), position)
 
 
 def _summed(steps: np.ndarray) -> np.ndarray:

@@ -17,9 +17,9 @@ _BRISK = 1.5  # m/s
 _LOOKAHEAD = 0.08  # s. Matching the joints this much later matches their velocities too.
 
 
-def looped(motion: Motion, model: BodyModel, seconds: float) -> Motion:
+def looped(motion: Motion, body: BodyModel, seconds: float) -> Motion:
     """At least `seconds` long if it has a straight stride that ends as it began. Else as it is."""
-    stride = _best_stride(motion, model) if motion.seconds < seconds else None
+    stride = _best_stride(motion, body) if motion.seconds < seconds else None
     if stride is None:
         return motion
     start, stop = stride
@@ -41,8 +41,8 @@ def looped(motion: Motion, model: BodyModel, seconds: float) -> Motion:
     return dataclasses.replace(motion, poses=np.vstack(poses), translation=np.vstack(moved))
 
 
-def _best_stride(motion: Motion, model: BodyModel) -> tuple[int, int] | None:
-    joints = motion.joints(model)
+def _best_stride(motion: Motion, body: BodyModel) -> tuple[int, int] | None:
+    joints = motion.joints(body)
     ahead = joints + _LOOKAHEAD * motion.fps * np.gradient(joints, axis=0)
     path = joints[:, :1] * [1, 1, 0]
     state = np.hstack([joints - path, ahead - path])

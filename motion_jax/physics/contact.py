@@ -49,30 +49,32 @@ def sliding(joints: Array, valid: Array | None = None) -> Mean:
     return Mean.of(steps * touches, counted)
 
 
-def lowest_heights(motion: Motion, model: BodyModel, allowance: Array = 0) -> np.ndarray:
+def lowest_heights(motion: Motion, body: BodyModel, allowance: Array = 0) -> np.ndarray:
     """(T,): the height of the lowest vertex. Only the z row of the transforms is skinned.
 
     `allowance` (22,) is how much higher the skin of each joint is taken to be.
     """
-    body = motion.shaped(model)
-    raised = np.broadcast_to(np.float32(allowance), NUM_JOINTS)[body.weights.argmax(0)]
+    shaped = motion.shaped(body)
+    raised = np.broadcast_to(np.float32(allowance), NUM_JOINTS)[shaped.weights.argmax(0)]
 
     def above_pelvis(world: np.ndarray) -> np.ndarray:
-        vertical = layer.joint_transforms(body, world)[:, 2:]
-        return (layer.skin(body, vertical, layer.pose_offsets(body, world)) + raised).min((1, 2))
+        vertical = layer.joint_transforms(shaped, world)[:, 2:]
+        return (layer.skin(shaped, vertical, layer.pose_offsets(shaped, world)) + raised).min(
+            (1, 2)
+        )
 
     heights = np.concatenate([above_pelvis(chunk.world_rotations()) for chunk in motion.chunks()])
-    return heights + motion.translation[:, 2] + body.joints[0, 2]
+    return heights + motion.translation[:, 2] + shaped.joints[0, 2]
 
 
-def floor_height(motion: Motion, model: BodyModel) -> float:
+def floor_height(motion: Motion, body: BodyModel) -> float:
     """Where the floor seems to be: the lowest level on which the body often rests.
 
     Frames that stand on a still foot are trusted first. A seat or a back sinks in, since the mesh
     does not flatten, and a moving foot may be in flight or a glitch.
     """
     motion = motion.resampled(min(motion.fps, FPS))
-    lowest, joints = lowest_heights(motion, model, _ARM_ALLOWANCE), motion.joints(model)
+    lowest, joints = lowest_heights(motion, body, _ARM_ALLOWANCE), motion.joints(body)
     is_still = foot_steps(joints)[0].min(-1) * motion.fps < 0.25
     stands = is_still & (joints[:-1, 0, 2] - lowest[:-1] > 0.5)
     levels = np.sort(lowest[:-1][stands] if stands.sum() >= 3 else lowest)
@@ -81,22 +83,22 @@ def floor_height(motion: Motion, model: BodyModel) -> float:
     return float(np.median(levels[first:][levels[first:] < levels[first] + 2 * _LEVEL_BAND]))
 
 
-def grounded(motion: Motion, model: BodyModel) -> Motion:
+def grounded(motion: Motion, body: BodyModel) -> Motion:
     """The motion after the one vertical shift that puts its floor at z = 0."""
-    return motion.raised(-floor_height(motion, model))
+    return motion.raised(-floor_height(motion, body))
 
 
-def spans_off_floor(motion: Motion, model: BodyModel) -> list[tuple[float, float]]:
+def spans_off_floor(motion: Motion, body: BodyModel) -> list[tuple[float, float]]:
     """In seconds, when something else holds the body up for longer than a jump: a ladder, water."""
     motion = motion.resampled(min(motion.fps, FPS))
-    joints = motion.joints(model)
+    joints = motion.joints(body)
     trunk = joints[:, JOINT["neck"]] - joints[:, JOINT["pelvis"]]
     is_level = abs(trunk[:, 2]) < 0.5 * length(trunk)
     # A body that never stands shows no floor of its own, so the clip's z = 0 is believed.
-    floor = 0 if is_level.all() else floor_height(motion, model)
+    floor = 0 if is_level.all() else floor_height(motion, body)
     heights, speeds = joints[1:, :, 2] - floor, length(np.diff(joints, axis=0)) * motion.fps
     is_propped = ((heights < _FLIGHT_HEIGHT) & (speeds < 0.3)).any(-1) | (heights[:, 0] < 0.25)
-    is_away = abs(lowest_heights(motion, model)[1:] - floor) > _FLIGHT_HEIGHT
+    is_away = abs(lowest_heights(motion, body)[1:] - floor) > _FLIGHT_HEIGHT
     edges = np.flatnonzero(np.diff(is_away | (is_level[1:] & ~is_propped), prepend=0, append=0))
     longest = _LONGEST_FLIGHT * motion.fps
     return [(a / motion.fps, b / motion.fps) for a, b in edges.reshape(-1, 2) if b - a > longest]

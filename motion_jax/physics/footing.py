@@ -62,11 +62,13 @@ class Errors(NamedTuple):
     imbalance: Array  # (T, 2) from the base of support to the ZMP
 
 
-def make_probe(body: ShapedBody, parts: Parts, world: Array, size: int) -> Probe:
+def make_probe(shaped: ShapedBody, parts: Parts, world: Array, size: int) -> Probe:
     """Keeps the `size` vertices of each group that come nearest to being its lowest."""
-    transforms, offsets = layer.joint_transforms(body, world), layer.pose_offsets(body, world)
-    heights = layer.skin(body, transforms[:, 2:], offsets)[:, 0]
-    limbs = jnp.stack([jnp.isin(body.weights.argmax(0), own) for own in (*FOOT_JOINTS, _FOREARMS)])
+    transforms, offsets = layer.joint_transforms(shaped, world), layer.pose_offsets(shaped, world)
+    heights = layer.skin(shaped, transforms[:, 2:], offsets)[:, 0]
+    limbs = jnp.stack(
+        [jnp.isin(shaped.weights.argmax(0), own) for own in (*FOOT_JOINTS, _FOREARMS)]
+    )
     in_group = jnp.vstack([limbs, ~limbs.any(0)])
     bottoms = jnp.where(in_group[:, None], heights, jnp.inf).min(-1, keepdims=True)
     # Knees and hands matter only while they are near the level of the feet.
@@ -74,15 +76,15 @@ def make_probe(body: ShapedBody, parts: Parts, world: Array, size: int) -> Probe
     clearance = jnp.where(in_group, (heights - bottoms).min(1), jnp.inf)
     chosen = jax.lax.top_k(-clearance, size)[1].ravel()
 
-    few = body.replace(
-        vertices=body.vertices[chosen], weights=body.weights[:, chosen], pose_directions=None
+    few = shaped.replace(
+        vertices=shaped.vertices[chosen], weights=shaped.weights[:, chosen], pose_directions=None
     )
     bulges = None
     if offsets is not None:
         bulges = layer.skin(few, transforms, offsets[..., chosen]) - layer.skin(
             few, transforms, None
         )
-    moments = mass.mass_moments(body, mass.vertex_shares(parts, body.vertices))
+    moments = mass.mass_moments(shaped, mass.vertex_shares(parts, shaped.vertices))
     return Probe(few, moments, bulges)
 
 

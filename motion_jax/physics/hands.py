@@ -13,16 +13,16 @@ from motion_jax.geometry.arrays import unit
 _FINGER_RADIUS = 0.02  # m
 
 
-def with_hands_laid(motion: Motion, model: BodyModel) -> Motion:
+def with_hands_laid(motion: Motion, body: BodyModel) -> Motion:
     """The clip with each hand raised at the wrist until its fingertips reach no lower than z = 0.
 
     Mocap often has no hand at all, and then a body on all fours would stand on its fingertips.
     """
-    body, world, joints = motion.shaped(model), motion.world_rotations(), motion.joints(model)
+    shaped, world, joints = motion.shaped(body), motion.world_rotations(), motion.joints(body)
     poses = motion.poses.copy()
     for side, outward in zip(SIDES, (1, -1), strict=True):
         wrist = JOINT[f"{side}_wrist"]
-        span = max((outward * (body.vertices[:, 0] - body.joints[wrist, 0])).max(), 0.01)
+        span = max((outward * (shaped.vertices[:, 0] - shaped.joints[wrist, 0])).max(), 0.01)
         fingers, back = outward * world[:, wrist, :, 0], world[:, wrist, :, 1]
         # A hand lies flat at most. If the wrist itself is too low, that is the arm's fault.
         rise = np.clip((_FINGER_RADIUS - joints[:, wrist, 2:]) / span, -1, 0)

@@ -40,11 +40,11 @@ class Parts(struct.PyTreeNode):
     ring_means: Array  # (10, V), weights that average the ring where a branch is cut off
 
 
-def cut_into_parts(model: BodyModel) -> Parts:
+def cut_into_parts(body: BodyModel) -> Parts:
     """Gives each vertex to the part that owns most of its skinning weight, over all genders."""
-    faces = np.asarray(model.faces)
+    faces = np.asarray(body.faces)
     joint_is_in = np.arange(len(PART_NAMES))[:, None] == _PART_OF_JOINT
-    owner = np.argmax(joint_is_in @ np.asarray(model.weights).sum(0), axis=0)
+    owner = np.argmax(joint_is_in @ np.asarray(body.weights).sum(0), axis=0)
     branch_faces = _BRANCH_PARTS[:, np.sort(owner[faces], axis=1)[:, 1]]  # Two corners outvote one.
     rings = np.zeros((len(PART_NAMES), len(owner)), np.float32)
     for ring, inside in zip(rings, branch_faces, strict=True):
@@ -118,8 +118,8 @@ class MassMoments(struct.PyTreeNode):
         return namespace(arms).cross(arms, acceleration(flat, fps, axis=0), axis=1).sum(-1)
 
 
-def mass_moments(body: ShapedBody, shares: Array) -> MassMoments:
-    basis = skinning_basis(body)
+def mass_moments(shaped: ShapedBody, shares: Array) -> MassMoments:
+    basis = skinning_basis(shaped)
     mean = matmul(basis, shares)
     centred = basis - mean[:, None]
     return MassMoments(mean, matmul(centred * shares, centred.T))

@@ -21,14 +21,14 @@ class MeshFrame(NamedTuple):
     base: np.ndarray | None  # (K, 2), the anticlockwise corners of the base of support
 
 
-def mesh_frames(motion: Motion, model: BodyModel) -> Iterator[MeshFrame]:
+def mesh_frames(motion: Motion, body: BodyModel) -> Iterator[MeshFrame]:
     """The end frames copy their neighbours' rates, and a clip too short to have any is still."""
     motion = motion.resampled(FPS)
-    shares = mass.vertex_shares(mass.cut_into_parts(model), motion.shaped(model).vertices)
+    shares = mass.vertex_shares(mass.cut_into_parts(body), motion.shaped(body).vertices)
     shares = shares.astype(np.float64) / shares.sum(dtype=np.float64)
     for start in range(0, len(motion), _CHUNK):
         lead = min(start, 2)  # Neighbours on both sides, so that differences cross the cuts.
-        vertices = motion[start - lead : start + _CHUNK + 2].vertices(model).astype(np.float64)
+        vertices = motion[start - lead : start + _CHUNK + 2].vertices(body).astype(np.float64)
         centres = balance.centre_of_mass(vertices, shares)
         points = _zero_moment_points(vertices, centres, shares)
         for frame in range(lead, min(lead + _CHUNK, len(vertices))):

@@ -47,7 +47,7 @@ class ClipPhysics(struct.PyTreeNode):
 
 
 def clip_physics(
-    model: BodyModel,
+    body: BodyModel,
     parts: Parts,
     betas: Array,
     gender: Array,
@@ -66,7 +66,7 @@ def clip_physics(
         prevent_cse=False,  # The map already keeps the two passes apart.
         policy=jax.checkpoint_policies.save_only_these_names("kept"),
     )
-    return map_clips(one_clip, (model, parts), (betas, gender, world, translation))
+    return map_clips(one_clip, (body, parts), (betas, gender, world, translation))
 
 
 def map_clips(function: Callable[..., Any], shared: tuple, clips: tuple) -> Any:
@@ -89,7 +89,7 @@ def _keep(array: Array) -> Array:
 
 
 def _one_clip(
-    model: BodyModel,
+    body: BodyModel,
     parts: Parts,
     betas: Array,
     gender: Array,
@@ -98,21 +98,21 @@ def _one_clip(
     *,
     fps: float,
 ) -> ClipPhysics:
-    body = layer.shape_body(model, betas, gender)
+    shaped = layer.shape_body(body, betas, gender)
     # All is relative to the pelvis until the end: second differences multiply rounding by fps².
-    pelvis = translation + body.joints[0]
-    transforms = layer.joint_transforms(body, world)
-    offsets = layer.pose_offsets(body, world)
-    shares = _keep(mass.vertex_shares(parts, body.vertices))
-    moments = jax.tree.map(_keep, mass.mass_moments(body, shares))
+    pelvis = translation + shaped.joints[0]
+    transforms = layer.joint_transforms(shaped, world)
+    offsets = layer.pose_offsets(shaped, world)
+    shares = _keep(mass.vertex_shares(parts, shaped.vertices))
+    moments = jax.tree.map(_keep, mass.mass_moments(shaped, shares))
 
-    centre = _centre_of_mass(body, shares, moments, world, transforms)
-    heights = layer.skin(body, transforms[:, 2:], offsets)[:, 0] + pelvis[:, 2:]
+    centre = _centre_of_mass(shaped, shares, moments, world, transforms)
+    heights = layer.skin(shaped, transforms[:, 2:], offsets)[:, 0] + pelvis[:, 2:]
     lowest = heights[jnp.arange(len(heights)), _keep(_row_argmin(heights))]
-    forces = balance.pressure(heights) * _keep(mass.vertex_areas(parts, body.vertices))
-    moment, total = _pressure_moment(body, forces, transforms, offsets)
+    forces = balance.pressure(heights) * _keep(mass.vertex_areas(parts, shaped.vertices))
+    moment, total = _pressure_moment(shaped, forces, transforms, offsets)
     return ClipPhysics(
-        joints=layer.pose_joints(body.joints, world, translation),
+        joints=layer.pose_joints(shaped.joints, world, translation),
         lowest=lowest,
         centre=pelvis + centre,
         centre_of_pressure=pelvis[:, :2] + balance.pressed_point(moment, total, lowest, centre),
@@ -135,25 +135,25 @@ def _contract(transforms: Array, sums: Array) -> Array:
 
 
 def _centre_of_mass(
-    body: ShapedBody, shares: Array, moments: MassMoments, world: Array, transforms: Array
+    shaped: ShapedBody, shares: Array, moments: MassMoments, world: Array, transforms: Array
 ) -> Array:
     centre = moments.centre(transforms)
-    if body.pose_directions is None:
+    if shaped.pose_directions is None:
         return centre
-    directions = body.pose_directions[body.slot].reshape(3 * layer.POSE_FEATURES, -1)
-    table = _keep(matmul(directions, (body.weights * shares).T)).reshape(layer.POSE_FEATURES, -1)
+    directions = shaped.pose_directions[shaped.slot].reshape(3 * layer.POSE_FEATURES, -1)
+    table = _keep(matmul(directions, (shaped.weights * shares).T)).reshape(layer.POSE_FEATURES, -1)
     shifts = matmul(layer.pose_features(world), table).reshape(-1, 3, NUM_JOINTS)
     return centre + _contract(transforms[:, :, :3], shifts)
 
 
 def _pressure_moment(
-    body: ShapedBody, forces: Array, transforms: Array, offsets: Array | None
+    shaped: ShapedBody, forces: Array, transforms: Array, offsets: Array | None
 ) -> tuple[Array, Array]:
     """Σ q_v (x_v, y_v) and Σ q_v, for `forces` q of shape (T, V)."""
-    sums = matmul(forces, layer.skinning_basis(body).T).reshape(-1, 4, NUM_JOINTS)
+    sums = matmul(forces, layer.skinning_basis(shaped).T).reshape(-1, 4, NUM_JOINTS)
     moment = _contract(transforms[:, :2], sums)
     if offsets is not None:
-        shifts = matmul(forces[:, None] * offsets, body.weights.T)
+        shifts = matmul(forces[:, None] * offsets, shaped.weights.T)
         moment += _contract(transforms[:, :2, :3], shifts)
     return moment, sums[:, 3].sum(-1)  # A vertex's weights sum to 1.
 

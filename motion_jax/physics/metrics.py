@@ -81,13 +81,13 @@ def compare(
     return strict_scores(clip, source) | paper_scores([clip.for_paper(zmp)])
 
 
-def measure(motion: Motion, model: BodyModel) -> Measurements:
+def measure(motion: Motion, body: BodyModel) -> Measurements:
     motion = motion.resampled(FPS)
-    owners = motion.shaped(model).weights.argmax(0)
+    owners = motion.shaped(body).weights.argmax(0)
     feet = [np.flatnonzero(np.isin(owners, joints)) for joints in FOOT_JOINTS]
-    rows = [_measure_frame(frame, feet) for frame in mesh_frames(motion, model)]
+    rows = [_measure_frame(frame, feet) for frame in mesh_frames(motion, body)]
     columns = map(np.array, zip(*rows, strict=True))
-    return Measurements(motion.poses[:, :NUM_JOINTS], motion.joints(model), *columns)
+    return Measurements(motion.poses[:, :NUM_JOINTS], motion.joints(body), *columns)
 
 
 def _measure_frame(frame: MeshFrame, feet: list[np.ndarray]) -> tuple:

@@ -48,16 +48,16 @@ class _Window(NamedTuple):
     translation: Array
 
 
-def refine(motion: Motion, model: BodyModel, source: Motion | None = None) -> Motion:
+def refine(motion: Motion, body: BodyModel, source: Motion | None = None) -> Motion:
     """The clip with its feet planted, out of the floor, and its ZMP over its support.
 
     `source` is the clip that it was made from, with its floor at z = 0. It says when the body
     touches the floor, and is the clip itself by default.
     """
-    coarse = with_hands_laid(motion.resampled(FPS), model)
-    clips = (coarse, with_hands_laid((source or motion).resampled(FPS, len(coarse)), model))
-    bodies = jax.device_put([clip.shaped(model) for clip in clips])
-    parts = jax.device_put(cut_into_parts(model))
+    coarse = with_hands_laid(motion.resampled(FPS), body)
+    clips = (coarse, with_hands_laid((source or motion).resampled(FPS, len(coarse)), body))
+    bodies = jax.device_put([clip.shaped(body) for clip in clips])
+    parts = jax.device_put(cut_into_parts(body))
     changes = np.zeros((len(coarse) + _WINDOW, NUM_JOINTS + 1, 3), np.float32)
     stride = _WINDOW - _HELD - _LOOKAHEAD
     for start in range(0, max(len(coarse) - _WINDOW, 0) + stride, stride):
@@ -72,11 +72,11 @@ def refine(motion: Motion, model: BodyModel, source: Motion | None = None) -> Mo
     return carry_change(motion, poses, coarse.translation + shift[:, 0])
 
 
-def _window(body: ShapedBody, clip: Motion, start: int) -> _Window:
+def _window(shaped: ShapedBody, clip: Motion, start: int) -> _Window:
     """Padded with its last frame, and moved to the origin, where float32 is finest."""
     piece = clip[start : start + _WINDOW].resampled(FPS, _WINDOW)
     translation = piece.translation - piece.translation[0] * [1, 1, 0]
-    return _Window(body, piece.world_rotations(), translation.astype(np.float32))
+    return _Window(shaped, piece.world_rotations(), translation.astype(np.float32))
 
 
 @jax.jit

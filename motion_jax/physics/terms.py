@@ -36,17 +36,17 @@ Term = Callable[[PosedBody], Array]
 
 
 def evaluate_terms(
-    terms: Mapping[str, Term], model: BodyModel, clips: tuple[Array, ...], counted: Array
+    terms: Mapping[str, Term], body: BodyModel, clips: tuple[Array, ...], counted: Array
 ) -> dict[str, Mean]:
     """Each term's mean over the `counted` (B, T) frames of `clips`, which holds the batch's betas,
     genders, world rotations and translation."""
 
     @jax.checkpoint  # A term may skin the whole mesh, which is too large to keep for every clip.
     def one_clip(
-        model: BodyModel, betas: Array, gender: Array, world: Array, translation: Array
+        body: BodyModel, betas: Array, gender: Array, world: Array, translation: Array
     ) -> dict[str, Array]:
-        body = PosedBody(layer.shape_body(model, betas, gender), world, translation)
-        costs = {name: jnp.asarray(term(body)) for name, term in terms.items()}
+        posed = PosedBody(layer.shape_body(body, betas, gender), world, translation)
+        costs = {name: jnp.asarray(term(posed)) for name, term in terms.items()}
         for name, cost in costs.items():
             if cost.shape not in ((), (len(world),)):
                 raise InputError(
@@ -55,5 +55,5 @@ def evaluate_terms(
                 )
         return {name: jnp.broadcast_to(cost, len(world)) for name, cost in costs.items()}
 
-    costs = map_clips(one_clip, (model,), clips) if terms else {}
+    costs = map_clips(one_clip, (body,), clips) if terms else {}
     return {name: Mean.of(cost, counted) for name, cost in costs.items()}

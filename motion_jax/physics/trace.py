@@ -19,11 +19,11 @@ class Moment(NamedTuple):
     base: np.ndarray | None  # (K, 2), the anticlockwise corners of the base of support
 
 
-def trace(motion: Motion, model: BodyModel) -> list[Moment]:
+def trace(motion: Motion, body: BodyModel) -> list[Moment]:
     """One moment every 1 / `FPS` seconds, whatever the clip's rate, as in the scores."""
     return [
         Moment(
             centre, zmp["correct"], mesh[mesh[:, 2] < CONTACT_HEIGHT, :2].astype(np.float32), base
         )
-        for mesh, _, centre, zmp, base in mesh_frames(motion, model)
+        for mesh, _, centre, zmp, base in mesh_frames(motion, body)
     ]

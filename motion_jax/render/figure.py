@@ -25,11 +25,11 @@ _EYE = np.array([0.0, -24.0, 6.2])  # Far away, so that both ends of a row are s
 _TITLE_SIZE, _TIME_SIZE = 38, 30  # pixels
 
 
-def draw_figure(actors: list[Actor], model: BodyModel) -> Image.Image:
+def draw_figure(actors: list[Actor], body: BodyModel) -> Image.Image:
     """Clips of one frame each stand beside one another, and otherwise each clip has a row."""
     for count in range(_MAX_POSES, 0, -1):
-        times = _shared_times([actor.motion for actor in actors], model, count)
-        rows = [_poses(actor.motion, model, at) for actor, at in zip(actors, times, strict=True)]
+        times = _shared_times([actor.motion for actor in actors], body, count)
+        rows = [_poses(actor.motion, body, at) for actor, at in zip(actors, times, strict=True)]
         widths = _column_widths(rows)
         if widths.sum() <= _ROW_LENGTH:
             break
@@ -40,7 +40,7 @@ def draw_figure(actors: list[Actor], model: BodyModel) -> Image.Image:
 
     pictures = []
     for actor, row, row_times in zip(actors, rows, times, strict=True):
-        picture = draw(list(row), np.asarray(model.faces), actor.colour, camera, samples=3)
+        picture = draw(list(row), np.asarray(body.faces), actor.colour, camera, samples=3)
         caption(picture, actor.title, (_TITLE_SIZE / 2, _TITLE_SIZE / 3), _TITLE_SIZE)
         for time, (column, _) in zip(row_times, camera.project(places), strict=False):
             caption(picture, f"{time:.2f} s", (column, picture.height - 16), _TIME_SIZE, "ms")
@@ -48,22 +48,22 @@ def draw_figure(actors: list[Actor], model: BodyModel) -> Image.Image:
     return Image.fromarray(np.concatenate(pictures, axis=1 if len(widths) == 1 else 0))
 
 
-def _shared_times(motions: list[Motion], model: BodyModel, count: int) -> list[np.ndarray]:
+def _shared_times(motions: list[Motion], body: BodyModel, count: int) -> list[np.ndarray]:
     """Clips of one duration are shown at the same times, so that their columns compare."""
     times: list[np.ndarray] = []
     for motion in motions:
         peer = next(i for i, m in enumerate(motions) if abs(m.seconds - motion.seconds) < 0.1)
-        times.append(times[peer] if peer < len(times) else _telling_times(motion, model, count))
+        times.append(times[peer] if peer < len(times) else _telling_times(motion, body, count))
     return times
 
 
-def _telling_times(motion: Motion, model: BodyModel, count: int) -> np.ndarray:
+def _telling_times(motion: Motion, body: BodyModel, count: int) -> np.ndarray:
     """Up to `count` times in seconds, closer together where the pose changes fast.
 
     Even steps would spend a jump's figure on the standing before and after it.
     """
     frames = np.unique(np.linspace(0, len(motion) - 1, 1000).round().astype(int))
-    joints = _frames(motion, frames).joints(model)
+    joints = _frames(motion, frames).joints(body)
     joints[..., :2] -= joints[:, :1, :2].copy()
     change = np.linalg.norm(np.diff(joints, axis=0), axis=-1).mean(-1)
     progress = np.cumsum(np.append(0, change + 0.3 * change.sum() / len(frames) + 1e-6))
@@ -73,10 +73,10 @@ def _telling_times(motion: Motion, model: BodyModel, count: int) -> np.ndarray:
     return frames / motion.fps
 
 
-def _poses(motion: Motion, model: BodyModel, times: np.ndarray) -> np.ndarray:
+def _poses(motion: Motion, body: BodyModel, times: np.ndarray) -> np.ndarray:
     """(N, V, 3), each centred over the origin."""
     frames = np.minimum(np.round(times * motion.fps).astype(int), len(motion) - 1)
-    vertices = _frames(motion, frames).vertices(model)
+    vertices = _frames(motion, frames).vertices(body)
     middles = (vertices.min(1, keepdims=True) + vertices.max(1, keepdims=True)) / 2
     return vertices - middles * [1, 1, 0]
 

@@ -23,10 +23,10 @@ _PANELS_IN_ROW = 4
 _GUTTER = 4  # pixels
 
 
-def draw_frames(actors: list[Actor], model: BodyModel, height: int) -> Iterator[Image.Image]:
+def draw_frames(actors: list[Actor], body: BodyModel, height: int) -> Iterator[Image.Image]:
     """One RGB picture for each frame of `actors`, who are in step. A panel is `height` pixels."""
     joints = [
-        np.concatenate([chunk.joints(model) for chunk in actor.motion.chunks()]) for actor in actors
+        np.concatenate([chunk.joints(body) for chunk in actor.motion.chunks()]) for actor in actors
     ]
     paths = [follow(points, actors[0].motion.fps) for points in joints]
     around_paths = [points - path[:, None] for points, path in zip(joints, paths, strict=True)]
@@ -35,7 +35,7 @@ def draw_frames(actors: list[Actor], model: BodyModel, height: int) -> Iterator[
     rows = math.ceil(len(actors) / _PANELS_IN_ROW)
     columns = math.ceil(len(actors) / rows)
     step_x, step_y = camera.width + _GUTTER, camera.height + _GUTTER
-    panels = [_panels(a, model, camera, path) for a, path in zip(actors, paths, strict=True)]
+    panels = [_panels(a, body, camera, path) for a, path in zip(actors, paths, strict=True)]
     for pictures in zip(*panels, strict=True):
         frame = Image.new("RGB", (columns * step_x - _GUTTER, rows * step_y - _GUTTER), "white")
         for index, picture in enumerate(pictures):
@@ -44,10 +44,10 @@ def draw_frames(actors: list[Actor], model: BodyModel, height: int) -> Iterator[
 
 
 def _panels(
-    actor: Actor, model: BodyModel, camera: Camera, path: np.ndarray
+    actor: Actor, body: BodyModel, camera: Camera, path: np.ndarray
 ) -> Iterator[Image.Image]:
-    meshes = (mesh for chunk in actor.motion.chunks(32) for mesh in chunk.vertices(model))
-    faces, size = np.asarray(model.faces), camera.height // 26
+    meshes = (mesh for chunk in actor.motion.chunks(32) for mesh in chunk.vertices(body))
+    faces, size = np.asarray(body.faces), camera.height // 26
     for vertices, point in zip(meshes, path, strict=True):
         picture = draw([vertices], faces, actor.colour, camera.moved(point), focus=point[1])
         caption(picture, actor.title, (size * 0.7, size * 0.5), size)

@@ -22,30 +22,30 @@ from motion_jax.render.staging import cast, in_step
 _VIDEO_FORMATS = {".mp4": (encode_mp4, 30, 540), ".gif": (encode_gif, 20, 360)}
 
 
-def write_picture(clips: Mapping[str, Motion], model: BodyModel, path: str | Path) -> None:
+def write_picture(clips: Mapping[str, Motion], body: BodyModel, path: str | Path) -> None:
     """Writes a PNG with a row of poses through time for each titled clip, all to one scale."""
     with atomic_file(Path(path)) as draft:
-        draw_figure(cast(clips, model), model).save(draft, format="PNG")
+        draw_figure(cast(clips, body), body).save(draft, format="PNG")
 
 
-def write_video(clips: Mapping[str, Motion], model: BodyModel, path: str | Path) -> None:
+def write_video(clips: Mapping[str, Motion], body: BodyModel, path: str | Path) -> None:
     """Writes `.mp4` or `.gif`, with the titled clips side by side, at one scale and true speed."""
     _, fps, height = _video_format(Path(path))
-    actors = in_step(cast(clips, model), fps)
-    encode(draw_frames(actors, model, height), len(actors[0].motion), Path(path))
+    actors = in_step(cast(clips, body), fps)
+    encode(draw_frames(actors, body, height), len(actors[0].motion), Path(path))
 
 
 def write_over_photo(
-    motion: Motion, model: BodyModel, camera: Camera, photo: Image.Image, path: Path
+    motion: Motion, body: BodyModel, camera: Camera, photo: Image.Image, path: Path
 ) -> None:
     """Writes `.png`, `.mp4` or `.gif` of the body as the `photo`'s `camera` sees it."""
     if path.suffix.lower() == ".png":
         with atomic_file(path) as draft:
-            overlay.draw_trail(motion, model, camera, photo).save(draft, format="PNG")
+            overlay.draw_trail(motion, body, camera, photo).save(draft, format="PNG")
         return
     _, fps, height = _video_format(path)
     motion, photo = motion.resampled(fps), overlay.fitted(photo, 16 * height // 9)
-    encode(overlay.draw_frames(motion, model, camera, photo), len(motion), path)
+    encode(overlay.draw_frames(motion, body, camera, photo), len(motion), path)
 
 
 def _video_format(path: Path) -> tuple[Callable[..., None], int, int]:

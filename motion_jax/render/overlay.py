@@ -28,23 +28,23 @@ def fitted(photo: Image.Image, side: int) -> Image.Image:
 
 
 def draw_frames(
-    motion: Motion, model: BodyModel, camera: Camera, photo: Image.Image
+    motion: Motion, body: BodyModel, camera: Camera, photo: Image.Image
 ) -> Iterator[Image.Image]:
     """One picture of the size of `photo` for each frame."""
     for chunk in motion.chunks(32):
-        for vertices in chunk.vertices(model):
-            _paint(frame := photo.copy(), vertices, np.asarray(model.faces), camera, 1.0)
+        for vertices in chunk.vertices(body):
+            _paint(frame := photo.copy(), vertices, np.asarray(body.faces), camera, 1.0)
             yield frame
 
 
-def draw_trail(motion: Motion, model: BodyModel, camera: Camera, photo: Image.Image) -> Image.Image:
+def draw_trail(motion: Motion, body: BodyModel, camera: Camera, photo: Image.Image) -> Image.Image:
     """The most telling pose, and others that do not cover it. Earlier ones are fainter."""
     side = int(np.clip(max(photo.size), *_PICTURE_SIDES))
     picture = photo.copy() if side == max(photo.size) else fitted(photo, side)
-    frames = _apart(motion.joints(model), camera)
+    frames = _apart(motion.joints(body), camera)
     for frame, opacity in zip(frames, np.linspace(1, _FAINTEST, len(frames))[::-1], strict=True):
-        vertices = motion[frame : frame + 1].vertices(model)[0]
-        _paint(picture, vertices, np.asarray(model.faces), camera, opacity)
+        vertices = motion[frame : frame + 1].vertices(body)[0]
+        _paint(picture, vertices, np.asarray(body.faces), camera, opacity)
     return picture
 
 

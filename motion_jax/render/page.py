@@ -21,10 +21,10 @@ _NOTEBOOK_HEIGHT = 480  # pixels
 _LEGEND_STYLE = "position:fixed;bottom:4em;left:1em;z-index:9;font:13px sans-serif;color:#444"
 
 
-def write_page(clips: Mapping[str, Motion], model: BodyModel, path: str | Path) -> None:
+def write_page(clips: Mapping[str, Motion], body: BodyModel, path: str | Path) -> None:
     """Writes an `.html` that plays the titled clips side by side, with their balance drawn in."""
     with atomic_file(Path(path)) as draft:
-        draft.write_text(_page(clips, model, path), encoding="utf-8")
+        draft.write_text(_page(clips, body, path), encoding="utf-8")
 
 
 def show(clips: Motion | Mapping[str, Motion], body: BodyModel | None = None) -> None:
@@ -41,12 +41,12 @@ def show(clips: Motion | Mapping[str, Motion], body: BodyModel | None = None) ->
     ipython.display.display({"text/html": frame, "text/plain": "<motion-jax player>"}, raw=True)
 
 
-def _page(clips: Mapping[str, Motion], model: BodyModel, purpose: object) -> str:
-    actors = cast(clips, model)
+def _page(clips: Mapping[str, Motion], body: BodyModel, purpose: object) -> str:
+    actors = cast(clips, body)
     fps = _affordable_fps(sum(actor.motion.seconds for actor in actors), purpose)
     # viser records only through a server. No client connects, and it stops before this returns.
     with local_server(0, purpose) as server:
-        stage = Stage(server, actors, model, fps)
+        stage = Stage(server, actors, body, fps)
         recording = server.get_scene_serializer()
         for frame in range(stage.frames if stage.frames > 1 else 0):  # One frame needs no player.
             stage.pose(frame)

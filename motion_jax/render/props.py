@@ -25,17 +25,17 @@ def above_floor(points: np.ndarray, height: float = 0.006) -> np.ndarray:
 
 
 def add_body(
-    scene: "SceneApi", name: str, motion: Motion, model: BodyModel, colour: Colour
+    scene: "SceneApi", name: str, motion: Motion, body: BodyModel, colour: Colour
 ) -> "MeshSkinnedHandle":
-    body = motion.shaped(model)
-    weights = np.zeros_like(body.weights.T)  # viser would keep four without rescaling them.
-    np.put_along_axis(weights, *four_weights(body.weights), axis=-1)
+    shaped = motion.shaped(body)
+    weights = np.zeros_like(shaped.weights.T)  # viser would keep four without rescaling them.
+    np.put_along_axis(weights, *four_weights(shaped.weights), axis=-1)
     return scene.add_mesh_skinned(
         name,
-        body.vertices,
-        np.asarray(model.faces),
+        shaped.vertices,
+        np.asarray(body.faces),
         bone_wxyzs=np.tile([1.0, 0.0, 0.0, 0.0], (NUM_JOINTS, 1)),
-        bone_positions=body.joints,
+        bone_positions=shaped.joints,
         skin_weights=weights,
         color=colour,
         receive_shadow=False,

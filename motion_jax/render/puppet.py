@@ -20,11 +20,11 @@ _FOLLOWING = 0.25  # of its lead that the floor's middle makes up in each pictur
 class Puppet:
     """The world slides under the body, so that the user's camera can stay where it is."""
 
-    def __init__(self, server: "ViserServer", first: Motion, model: BodyModel) -> None:
-        self._rest, self._middle = first.shaped(model).joints, np.zeros(3)
+    def __init__(self, server: "ViserServer", first: Motion, body: BodyModel) -> None:
+        self._rest, self._middle = first.shaped(body).joints, np.zeros(3)
         self._world = server.scene.add_frame("/world", show_axes=False)
         self._floor = props.Floor(server.scene, "/floor", _FLOOR)
-        self._mesh = props.add_body(server.scene, "/world/body", first, model, COLOURS[0])
+        self._mesh = props.add_body(server.scene, "/world/body", first, body, COLOURS[0])
         props.aim(server, width=_FLOOR, depth=2.0, height=2.3)
         self.pose(first)
 

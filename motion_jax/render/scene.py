@@ -40,12 +40,12 @@ class Stage:
     """Builds the scene on `server` for `actors`, and poses it at `fps` frames a second."""
 
     def __init__(
-        self, server: "ViserServer", actors: list[Actor], model: BodyModel, fps: float
+        self, server: "ViserServer", actors: list[Actor], body: BodyModel, fps: float
     ) -> None:
         self.fps = fps
         self.frames = max(1, round(fps * max(actor.motion.seconds for actor in actors)))
         self._lanes = [
-            _Lane(server.scene, f"/clip {index + 1}", actor, model, fps)
+            _Lane(server.scene, f"/clip {index + 1}", actor, body, fps)
             for index, actor in enumerate(actors)
         ]
         step = max(lane.side for lane in self._lanes) + _GAP
@@ -69,11 +69,11 @@ class _Lane:
     """One clip on its patch. Its world slides under the patch's middle."""
 
     def __init__(
-        self, scene: "SceneApi", name: str, actor: Actor, model: BodyModel, fps: float
+        self, scene: "SceneApi", name: str, actor: Actor, body: BodyModel, fps: float
     ) -> None:
         motion = actor.motion.resampled(fps, max(1, round(fps * actor.motion.seconds)))
         self._fps = fps
-        self._joints = motion.joints(model)
+        self._joints = motion.joints(body)
         self._wxyz = props.quaternions(motion.world_rotations())
         self._path = follow(self._joints, fps) * [1, 1, 0]
         reach = np.abs(self._joints - self._path[:, None])[..., :2].max()
@@ -83,9 +83,9 @@ class _Lane:
         self.root = scene.add_frame(name, show_axes=False)
         self._world = scene.add_frame(f"{name}/world", show_axes=False)
         self._floor = props.Floor(scene, f"{name}/floor", self.side)
-        self.mesh = props.add_body(scene, f"{name}/world/body", motion, model, actor.colour)
+        self.mesh = props.add_body(scene, f"{name}/world/body", motion, body, actor.colour)
         self.mesh.opacity = _BODY_OPACITY
-        self.balance = _Balance(scene, f"{name}/world/balance", actor.motion, model)
+        self.balance = _Balance(scene, f"{name}/world/balance", actor.motion, body)
         above = (0, 0, self.height)
         scene.add_label(f"{name}/title", actor.title, position=above, anchor="bottom-center")
 
@@ -100,8 +100,8 @@ class _Lane:
 class _Balance:
     """Markers in a clip's world for what `trace` finds."""
 
-    def __init__(self, scene: "SceneApi", name: str, motion: Motion, model: BodyModel) -> None:
-        self._moments = trace(motion, model)
+    def __init__(self, scene: "SceneApi", name: str, motion: Motion, body: BodyModel) -> None:
+        self._moments = trace(motion, body)
         self._shown: Moment | None = None
         self.root = scene.add_frame(name, show_axes=False)
         self._centre = _add_ball(scene, name, "centre of mass", 0.04)

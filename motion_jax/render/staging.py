@@ -41,7 +41,7 @@ class Actor(NamedTuple):
     colour: Colour
 
 
-def cast(clips: Mapping[str, Motion], model: BodyModel) -> list[Actor]:
+def cast(clips: Mapping[str, Motion], body: BodyModel) -> list[Actor]:
     """The titled clips, turned so that the first shows its best side."""
     if not clips:
         raise InputError("There is no clip to show. Give at least one.")
@@ -50,9 +50,9 @@ def cast(clips: Mapping[str, Motion], model: BodyModel) -> list[Actor]:
             raise InputError(f"The clip '{title}' has no frames. Give one with at least one.")
         if not (np.isfinite(motion.poses).all() and np.isfinite(motion.translation).all()):
             raise InputError(f"The clip '{title}' has a NaN or an infinity. Cut those frames out.")
-    turn = _best_turn(next(iter(clips.values())), model)
+    turn = _best_turn(next(iter(clips.values())), body)
     return [
-        Actor(printable(title), _turned(motion, model, turn), colour)
+        Actor(printable(title), _turned(motion, body, turn), colour)
         for (title, motion), colour in zip(clips.items(), itertools.cycle(COLOURS))
     ]
 
@@ -74,9 +74,9 @@ def follow(joints: np.ndarray, fps: float) -> np.ndarray:
     return np.clip(smooth, path - _MAX_LAG, path + _MAX_LAG)  # A cut in the clip stays a cut.
 
 
-def _best_turn(motion: Motion, model: BodyModel) -> np.ndarray:
+def _best_turn(motion: Motion, body: BodyModel) -> np.ndarray:
     """(3, 3). A three-quarter view, unless the body lies or stretches along another direction."""
-    joints = motion.resampled(min(motion.fps, 5.0)).joints(model)
+    joints = motion.resampled(min(motion.fps, 5.0)).joints(body)
     left = unit(joints[:, JOINT["left_hip"]] - joints[:, JOINT["right_hip"]]).mean(0)
     facing = np.array([left[1], -left[0]])
     turns = rotations.about_z(np.radians(np.arange(0.0, 360.0, 5.0)))
@@ -84,9 +84,9 @@ def _best_turn(motion: Motion, model: BodyModel) -> np.ndarray:
     return turns[np.argmax(3 * widths + 0.6 * (turns[:, :2, :2] @ facing) @ _BEST_FACING)]
 
 
-def _turned(motion: Motion, model: BodyModel, turn: np.ndarray) -> Motion:
+def _turned(motion: Motion, body: BodyModel, turn: np.ndarray) -> Motion:
     """The motion turned by `turn` (3, 3), and moved over the floor to start above the origin."""
-    rest_pelvis = motion.shaped(model).joints[0]
+    rest_pelvis = motion.shaped(body).joints[0]
     pelvis = (motion.translation + rest_pelvis) @ turn.T
     poses = turned_root(motion.poses.astype(np.float32), turn).astype(np.float32)
     translation = pelvis - pelvis[0] * [1, 1, 0] - rest_pelvis

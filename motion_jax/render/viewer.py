@@ -19,7 +19,7 @@ _SPEEDS = {"0.1×": 0.1, "0.25×": 0.25, "0.5×": 0.5, "1×": 1.0, "2×": 2.0}
 
 def serve(
     clips: Mapping[str, Motion],
-    model: BodyModel,
+    body: BodyModel,
     port: int = 8080,
     on_ready: Callable[[str], object] = print,
     stop: threading.Event | None = None,
@@ -28,9 +28,9 @@ def serve(
 
     It listens on 127.0.0.1 only, at `port` or the next free one. `on_ready` is given the address.
     """
-    actors, stop = cast(clips, model), stop or threading.Event()
+    actors, stop = cast(clips, body), stop or threading.Event()
     with local_server(port, "The viewer") as server:
-        player = _Player(server, Stage(server, actors, model, PLAYBACK_FPS))
+        player = _Player(server, Stage(server, actors, body, PLAYBACK_FPS))
         on_ready(f"http://{HOST}:{server.get_port()}")
         before = time.monotonic()
         while not stop.wait(0.5 / PLAYBACK_FPS):
