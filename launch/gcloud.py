@@ -38,11 +38,12 @@ class Tpu:
         self.owner = digest(arguments.workdir.rstrip("/"))
         self._place = [f"--zone={arguments.zone}", "--quiet"]
         self._place += [f"--project={arguments.project}"] if arguments.project else []
-        runtime = arguments.runtime or _RUNTIMES.get(arguments.type.split("-")[0])
+        accelerator = arguments.type.replace("v5e-", "v5litepod-")  # gcloud's name for it
+        runtime = arguments.runtime or _RUNTIMES.get(accelerator.split("-")[0])
         if not runtime:
             known = ", ".join(f"{generation}-N" for generation in _RUNTIMES)
             raise LaunchError(f"--type {arguments.type} is none of {known}. Give --runtime too.")
-        flags = [f"--accelerator-type={arguments.type}", f"--version={runtime}"]
+        flags = [f"--accelerator-type={accelerator}", f"--version={runtime}"]
         flags += ["--spot"] if arguments.spot else []
         flags += [] if arguments.keep else [f"--labels={LABEL}={self.owner}"]
         self.create = self._command("create", self.name, *flags, *arguments.create)

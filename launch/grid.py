@@ -6,6 +6,7 @@ import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from launch.messages import LaunchError
@@ -49,6 +50,9 @@ def expand(arguments: Namespace, words: list[str], flags: list[str]) -> list[Run
     """One run per combination. `words` are the overrides that all of them share."""
     if not arguments.workdir:
         raise LaunchError("--workdir is empty. Give a folder or a gs:// URL.")
+    for flag in flags:
+        if re.match(r"--(body|config|workdir)\b", flag):
+            raise LaunchError(f"The launcher has to know of {flag}. Put it before the --.")
     shared = ({"body": arguments.body} if arguments.body else {}) | _overrides(words)
     seeds = [] if arguments.seeds is None else [f"seed={arguments.seeds}"]
     axes: dict[str, list[str]] = {}
@@ -62,6 +66,11 @@ def expand(arguments: Namespace, words: list[str], flags: list[str]) -> list[Run
         workdir = f"{arguments.workdir.rstrip('/')}/{_folder(point)}" if point else None
         runs.append(Run(arguments.config, workdir or arguments.workdir, shared | point, flags))
     return runs
+
+
+def absolute(path: str | Path) -> Path:
+    """`Path.expanduser` would raise for a file named ~a."""
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 def digest(text: str) -> str:

@@ -5,7 +5,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from launch.grid import Run, digest
+from launch.grid import Run, absolute, digest
 from launch.messages import LaunchError
 
 _TREE = Path(__file__).resolve().parents[1]
@@ -49,11 +49,11 @@ class Shipment:
         if not value or value.startswith("gs://"):
             return value
         is_path = key in _PATH_KEYS and value != _PATH_KEYS[key]
-        is_folder = key in _NAME_OR_PATH_KEYS and Path(value).expanduser().is_dir()
+        is_folder = key in _NAME_OR_PATH_KEYS and absolute(value).is_dir()
         return self._add(value) if is_path or is_folder else value
 
     def _add(self, text: str) -> str:
-        path = Path(os.path.normpath(Path(text).expanduser().absolute()))
+        path = Path(os.path.normpath(absolute(text)))
         if not path.exists():
             raise LaunchError(f"There is no {text} to send to the TPU. Check the path.")
         if (inside := os.path.relpath(path, _TREE)) in self.files and not path.is_symlink():

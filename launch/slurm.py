@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from launch.grid import Run, at_least, digest, slug
+from launch.grid import Run, absolute, at_least, digest, slug
 from launch.messages import LaunchError
 
 _SCRIPT = Path(__file__).with_name("slurm_job.sh")
@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def launch(arguments: Namespace, runs: list[Run]) -> int:
-    logs = arguments.logs.expanduser().absolute()
+    logs = absolute(arguments.logs)
     if "\\" in str(logs):
         raise LaunchError(f"Slurm cannot write to {logs}, for its backslash. Give other --logs.")
     if not re.fullmatch(r"([\w.-]+:)?\d+", arguments.gpus):

@@ -65,6 +65,9 @@ def test_a_dry_run_prints_each_run_and_touches_nothing(world, route):
         (["slurm", "--sbatch=mem=1G"], "whole flag"),
         ([*TPU, "--workdir=runs/a"], "gs://"),
         ([*TPU, "--type=v99-8"], "--runtime"),
+        ([*TPU, "--", "--body=smpl"], "before the --"),
+        (["local", "--", "--config.data=takes"], "before the --"),
+        ([*TPU, "--body=~absent"], "There is no"),
         ([*TPU, "--body=no\nsuch"], "There is no"),
     ],
 )
@@ -73,6 +76,11 @@ def test_bad_input_gives_one_line(world, words, message):
     assert (status, error.count("\n")) == (1, 1)
     assert message in error
     assert not world.lines("calls")
+
+
+def test_a_v5e_slice_is_named_as_for_plan(world):
+    status, out, _ = world.launch(*TPU, *RUN, "--type=v5e-16", "--dry-run")
+    assert status == 0 and "--accelerator-type=v5litepod-16 --version=v2-alpha-tpuv5-lite" in out
 
 
 def test_a_missing_tool_is_named(world):
