@@ -48,6 +48,10 @@ def test_a_notebook_runs(model, tmp_path, sample, request, monkeypatch):
         cell.source = re.sub(r"STEPS = \d+", "STEPS = 2", cell.source)
         cell.source = re.sub("(UPLOAD|ON_DRIVE) = False", r"\1 = True", cell.source)
     notebook.cells.insert(0, nbformat.v4.new_code_cell(COLAB.format(upload=upload.name)))
+    if model == "lpn":  # As after a disconnect, when the take does not come out the same.
+        training = next(cell.source for cell in notebook.cells if "mj.train(" in cell.source)
+        again = 'take = home / "stand_in.bvh"\n' + training.replace("STEPS = 2", "STEPS = 3")
+        notebook.cells.append(nbformat.v4.new_code_cell(again))
     monkeypatch.setenv("JUPYTER_PATH", f"{sys.prefix}/share/jupyter")  # This Python's kernel
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")
     NotebookClient(notebook, timeout=None).execute(cwd=str(tmp_path))
@@ -55,7 +59,7 @@ def test_a_notebook_runs(model, tmp_path, sample, request, monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert {"text/html", "image/png"} <= {kind for one in outputs for kind in one.get("data", ())}
     home = tmp_path / "drive/MyDrive/motion-jax-work"
-    assert read_metrics(home / "runs" / model)[-1]["step"] == 2
+    assert read_metrics(home / "runs" / model)[-1]["step"] == (3 if model == "lpn" else 2)
     assert list(home.glob("my_*/bundle.json")) and list(home.glob("*.glb"))
     if model == "humos":
         printed = "".join(output.get("text", "") for output in outputs)
