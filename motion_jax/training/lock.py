@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from motion_jax.files.errors import InputError
+from motion_jax.files.errors import InputError, blaming
 from motion_jax.files.locations import is_cloud
 
 FILE = ".lock"
@@ -49,9 +49,19 @@ def _leased(workdir: Path) -> Iterator[Callable[[], None]]:
     import tensorstore
 
     store = tensorstore.KvStore.open(f"{workdir}/").result()
-    found = store.read(FILE).result()
-    version, is_over = found.stamp.generation, threading.Event()
+    version, is_over = b"", threading.Event()
     name, is_lost = uuid.uuid4().hex.encode(), False
+
+    def lapsed_version() -> bytes:
+        found = now = store.read(FILE).result()
+        for _ in range(12):
+            if now.state == "missing":
+                break
+            time.sleep(LEASE_SECONDS / 12)
+            now = store.read(FILE).result()
+            if now.state == "value" and now.stamp.generation != found.stamp.generation:
+                raise _taken(workdir)
+        return now.stamp.generation
 
     def write(content: bytes | None) -> None:
         nonlocal version, is_lost
@@ -70,15 +80,9 @@ def _leased(workdir: Path) -> Iterator[Callable[[], None]]:
             with contextlib.suppress(ValueError):  # The network may be back by the next turn.
                 write(name)
 
-    for _ in range(12 if found.state == "value" else 0):
-        time.sleep(LEASE_SECONDS / 12)
-        now = store.read(FILE).result()
-        if now.state == "missing":
-            version = now.stamp.generation
-            break
-        if now.stamp.generation != version:
-            raise _taken(workdir)
-    write(name)
+    with blaming(f"{workdir} cannot be written", "Give this account write access to the bucket."):
+        version = lapsed_version()
+        write(name)
     check()
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()

@@ -84,7 +84,9 @@ class _Handler(BaseHTTPRequestHandler):
             strays.append(path)
             return 404, None
         if path.startswith("/upload"):
-            return self.upload(query, body)
+            return (
+                (403, None) if "read-only/" in query.get("name", "") else self.upload(query, body)
+            )
         if rest.strip("/") in ("", "o"):
             return 200, _listing(query) if rest.strip("/") else {"name": BUCKET}
         name = unquote(rest.removeprefix("/o/"))

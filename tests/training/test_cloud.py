@@ -45,6 +45,8 @@ def check_a_run(folder, objects):
         export(run, "gs://bucket/bundle")
     with pytest.raises(InputError, match="gs://private/run cannot be reached"):
         train_toy("gs://private/run")
+    with pytest.raises(InputError, match="read-only/run cannot be written"):
+        train_toy("gs://bucket/read-only/run")
 
 
 def check_the_lease(_, objects):
