@@ -192,7 +192,8 @@ class _Counted:
     def __getitem__(self, opcode: int) -> Callable:
         self.left -= 1
         if self.left < 0:
-            raise InputError(f"{self.path} holds too many objects. Split it.", "too large")
+            cure = "If it is a tracker's, track a shorter part of the video."
+            raise InputError(f"{self.path} holds too many objects. {cure}", "too large")
         return self.table[opcode]
 
 

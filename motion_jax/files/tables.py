@@ -43,6 +43,8 @@ def read_table(
                     f"{path}, line {line}: more cells than the header has. "
                     f"Put quotes around a value that holds {separator!r}."
                 )
+            if "\ufffd" in "".join(row.values()):
+                raise InputError(f"{path}, line {line}: not UTF-8. Save the table as CSV UTF-8.")
             for column in (column for column in columns if not row[column]):
                 raise InputError(f"{path}, line {line}: no {column}. Fill or delete the row.")
             rows.append((line, dict.fromkeys(optional, "") | row))

@@ -27,10 +27,14 @@ def test_tables_read_the_same_however_they_were_saved(tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("a,c\n1,2\n", "no header with the columns a, b"), ("a,b\n\n1\n", "line 3: no b")],
+    [
+        ("a,c\n1,2\n", "no header with the columns a, b"),
+        ("a,b\n\n1\n", "line 3: no b"),
+        ("Résumé\na,b,note\n1,2,é\ncafé,2\n", "line 4: not UTF-8"),
+    ],
 )
 def test_a_broken_table_says_where(tmp_path, text, message):
-    (tmp_path / "t.csv").write_text(text)
+    (tmp_path / "t.csv").write_text(text, "cp1252")
     with pytest.raises(InputError, match=message):
         read_table(tmp_path / "t.csv", ["a", "b"])
 
