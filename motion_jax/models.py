@@ -12,7 +12,7 @@ from motion_jax.data.store import SAMPLE
 from motion_jax.files.errors import InputError
 from motion_jax.files.locations import locate
 from motion_jax.training import bundles
-from motion_jax.training.settings import check_counts
+from motion_jax.training.settings import as_dict, check_counts
 from motion_jax.training.task import Task, Variables
 
 if TYPE_CHECKING:
@@ -34,19 +34,21 @@ def make_task(config: Mapping[str, Any]) -> Task:
     return _module(config.get("model"), "task").make_task(config)
 
 
-def train(config: "ConfigDict", workdir: str | Path) -> Variables:
+def train(config: "ConfigDict | Mapping[str, Any]", workdir: str | Path) -> Variables:
     """Trains the model that `config.model` names, or resumes it. Returns its final variables."""
     from motion_jax.training.hosts import from_lead
     from motion_jax.training.loop import train_task
     from motion_jax.training.run import check_config
 
-    settings = config.to_dict()
+    settings = as_dict(config)
     # Before the data is read, which can take minutes.
     from_lead(lambda: check_config(locate(workdir), settings))
     return train_task(make_task(settings), settings, workdir)
 
 
-def plan(config: "ConfigDict", topology: str, *, simulate: bool = False) -> dict[str, Any]:
+def plan(
+    config: "ConfigDict | Mapping[str, Any]", topology: str, *, simulate: bool = False
+) -> dict[str, Any]:
     """What a step of `config` takes on a TPU slice such as "v5e-16". Nothing is run.
 
     A config with no data is planned on the bundled take. Call it before anything else uses JAX.
@@ -54,7 +56,7 @@ def plan(config: "ConfigDict", topology: str, *, simulate: bool = False) -> dict
     from motion_jax.training import topologies
     from motion_jax.training.plan import plan_task
 
-    settings, tpu = config.to_dict(), topologies.Slice.named(topology)
+    settings, tpu = as_dict(config), topologies.Slice.named(topology)
     settings["data"] = settings.get("data") or SAMPLE
     check_counts(settings)
     devices = (topologies.simulated_devices if simulate else topologies.compile_only_devices)(tpu)

@@ -38,6 +38,7 @@ class TrainedLpn:
     variables: Variables
     styles: tuple[str, ...]
     tuning: Tuning
+    bundle: Bundle  # that it came from, for `add_style` to extend
 
     def without_foot_ik(self) -> "TrainedLpn":
         return dataclasses.replace(self, tuning=self.tuning._replace(foot_ik=False))
@@ -218,7 +219,8 @@ def from_bundle(bundle: Bundle) -> TrainedLpn:
         count = min(len(jax.tree.leaves(added)[0]), len(styles))
         wanted["added"] = dict.fromkeys(("before", "after"), np.empty((count, SHOWN_CLIPS, code)))
     bundle.check_shapes(wanted)
-    return TrainedLpn(network, character, bundle.variables, styles, make_tuning(bundle.config))
+    tuning = make_tuning(bundle.config)
+    return TrainedLpn(network, character, bundle.variables, styles, tuning, bundle)
 
 
 def make_program(bundle: Bundle, body: object) -> Program:

@@ -23,7 +23,7 @@ from motion_jax.geometry.skeleton import Animation
 from motion_jax.lpn import takes
 from motion_jax.lpn.batches import Style, training_batch
 from motion_jax.lpn.character import Character
-from motion_jax.lpn.codes import SHOWN_CLIPS, clip_codes, describe, with_styles
+from motion_jax.lpn.codes import SHOWN_CLIPS, clip_codes, describe
 from motion_jax.lpn.features import FPS
 from motion_jax.lpn.inference import SHIPPED, TrainedLpn, from_bundle, load_lpn
 from motion_jax.lpn.loss import prediction_loss
@@ -32,6 +32,7 @@ from motion_jax.lpn.settings import check_config
 from motion_jax.lpn.tables import Tables, find_tables, style_and_gait
 from motion_jax.training import bundles
 from motion_jax.training.loop import train_task
+from motion_jax.training.options import Options
 from motion_jax.training.settings import make_optimizer
 from motion_jax.training.task import Stage, Task, Variables
 
@@ -43,7 +44,7 @@ def add_style(
     clips: Sources,
     out: str | Path,
     *,
-    model: str | Path = SHIPPED,
+    model: TrainedLpn | str | Path = SHIPPED,
     steps: int = DEFAULT_STEPS,
     symmetric: bool = False,
     fit: FitOptions | None = None,
@@ -55,8 +56,8 @@ def add_style(
     old styles. `symmetric` also learns from the takes' mirror images.
     """
     out = locate(out)
-    bundle = with_styles(bundles.load_trained(model))
-    base = from_bundle(bundle)
+    base = model if isinstance(model, TrainedLpn) else load_lpn(model)
+    bundle = base.bundle
     _check_request(name, steps, base)
     _check_nothing_is_lost(out, [*base.styles, name])
     config: dict[str, Any] = bundle.config | {"steps": steps, "init_from": ""}
@@ -154,7 +155,8 @@ def _fine_tune(
     start = {key: base.variables[key] for key in ("params", "statistics")}
     task = Task(lambda key: start, make_optimizer(config), [stage])
     with tempfile.TemporaryDirectory() as workdir:
-        settings = {**config, "checkpoint_every": config["steps"]}
+        # The model's run may have had a pod and a profiler. This one has neither.
+        settings = {**config, **Options()._asdict(), "checkpoint_every": config["steps"]}
         return jax.device_get(train_task(task, settings, workdir))
 
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from motion_jax import InputError, export, load_config, train
+from motion_jax.assets import SAMPLE_CLIP
 from motion_jax.lpn import add_style, controller, load_lpn, walk
 from motion_jax.training.metric_log import read_metrics
 
@@ -57,6 +58,15 @@ def test_each_of_the_seven_models_learns_and_rolls_out(request, gating, styling,
     if styling != "film":
         with pytest.raises(InputError, match="has no generator"):
             add_style("New", [], tmp_path / "more", model=run)
+
+
+def test_a_style_is_added_to_a_loaded_model_without_its_runs_options(tmp_path, monkeypatch):
+    train(load_config("lpn:debug", {"steps": 1}).to_dict(), tmp_path / "run")
+    model = load_lpn(tmp_path / "run")
+    model.bundle.config.update(tensorboard=True, fsdp=64)
+    monkeypatch.setitem(sys.modules, "tensorboardX", None)
+    more = add_style("New", SAMPLE_CLIP, tmp_path / "more", model=model, steps=1)
+    assert more.styles == (*model.styles, "New")
 
 
 def test_bundle_and_stablehlo_give_the_runs_outputs(run, tmp_path):
