@@ -9,6 +9,7 @@ from motion_jax.body.loading import load_body
 from motion_jax.body.motion import Motion
 from motion_jax.files.errors import InputError
 from motion_jax.files.extras import check_installed
+from motion_jax.files.locations import expanded
 from motion_jax.formats.amass import write_amass
 from motion_jax.formats.body_skeleton import to_animation
 from motion_jax.formats.bvh_writer import write_bvh
@@ -49,7 +50,7 @@ def write_motion(
     `body` defaults to `load_body()`. With a `rig`, a `.bvh` has that skeleton, and takes the
     joints that the body lacks from `source`, the `read_bvh` of the file that the motion came from.
     """
-    path, body = Path(path), body or load_body()
+    path, body = expanded(path), body or load_body()
     check_output(path, rig is not None)
     suffix = path.suffix.lower()
     if rig is not None:
@@ -70,7 +71,7 @@ def write_generated(
     made: "Generated", path: str | Path, rig: Rig | str | Path | None = None
 ) -> None:
     """As `write_motion`, but pictures and videos show the photo, and `.npz` carries its camera."""
-    path = Path(path)
+    path = expanded(path)
     check_output(path, rig is not None)
     if path.suffix.lower() in (".png", ".mp4", ".gif"):
         write_over_photo(made.motion, made.body, made.camera, made.photo, path)
@@ -84,7 +85,7 @@ def write_clips(
     clips: Mapping[str, Motion], path: str | Path, body: BodyModel | None = None
 ) -> None:
     """Shows titled clips side by side, as `.html`, `.mp4`, `.gif` or `.png`."""
-    path = Path(path)
+    path = expanded(path)
     if path.suffix.lower() not in _VIEWS:
         raise InputError(f"{path}: the name must end in one of {', '.join(_VIEWS)}.")
     _VIEWS[path.suffix.lower()](clips, body or load_body(), path)

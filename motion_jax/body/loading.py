@@ -13,6 +13,7 @@ from motion_jax.body.joints import GENDERS, NUM_JOINTS, PARENTS
 from motion_jax.body.layer import POSE_FEATURES, BodyModel
 from motion_jax.files.errors import InputError, warn
 from motion_jax.files.folders import find_files, unpacked
+from motion_jax.files.locations import expanded
 from motion_jax.files.npz import read_npz
 from motion_jax.files.pickles import read_pickle
 
@@ -35,7 +36,7 @@ def load_body(path: str | Path | None = None, num_betas: int | None = None) -> B
     path = path or os.environ.get("MOTION_JAX_BODY") or OPEN
     if path == OPEN:
         return _open_body(num_betas)
-    with unpacked(Path(path).expanduser()) as root:
+    with unpacked(expanded(path)) as root:
         by_gender = _read_genders(root)
     model = _stack(by_gender, num_betas, path)
     return model.replace(name=_name(model, joints=_joint_count(next(iter(by_gender.values())))))

@@ -1,9 +1,9 @@
 """Teach a walking model a new style from a few BVH takes, and write a new bundle."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from motion_jax.cli import shared
+from motion_jax.files.locations import expanded
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "clips", nargs="+", metavar="CLIP", help=".bvh of any skeleton, or a folder"
     )
-    parser.add_argument("--out", type=Path, required=True, metavar="BUNDLE", help="a folder")
+    parser.add_argument("--out", type=expanded, required=True, metavar="BUNDLE", help="a folder")
     parser.add_argument(
         "--model", default="lpn:small", metavar="BUNDLE", help="the one to add to (lpn:small)"
     )

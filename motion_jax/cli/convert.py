@@ -1,20 +1,20 @@
 """Convert a clip to another format, frame rate, skeleton or body model, or render it."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from motion_jax.cli import shared
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import expanded
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, metavar="IN", help=".bvh, .npz, or 4D-Humans' .pkl")
-    parser.add_argument("output", type=Path, metavar="OUT", help=shared.OUTPUT_FORMATS)
+    parser.add_argument("input", type=expanded, metavar="IN", help=".bvh, .npz, or 4D-Humans' .pkl")
+    parser.add_argument("output", type=expanded, metavar="OUT", help=shared.OUTPUT_FORMATS)
     parser.add_argument(
         "--fps", type=float, metavar="N", help="resample to this rate; for a .pkl, its video's rate"
     )
     parser.add_argument("--track", type=int, metavar="ID", help="of a .pkl (default: the longest)")
-    parser.add_argument("--over", type=Path, metavar="VIDEO", help="draw a .pkl over its video")
+    parser.add_argument("--over", type=expanded, metavar="VIDEO", help="draw a .pkl over its video")
     parser.add_argument("--to-body", metavar="PATH", help="refit the clip onto this body model")
     shared.add_rig(parser)
     shared.add_body(parser)

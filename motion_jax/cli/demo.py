@@ -5,6 +5,7 @@ from pathlib import Path
 
 from motion_jax.cli import shared
 from motion_jax.cli.score_table import print_scores
+from motion_jax.files.locations import expanded
 
 _CAVEAT = """\
 The shipped model moved one take, and refinement through the physics planted its feet. The strict
@@ -13,7 +14,7 @@ docs/evaluation.md has the scores on held-out subjects."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, default=Path("demo"), metavar="DIR", help="(demo)")
+    parser.add_argument("--out", type=expanded, default=Path("demo"), metavar="DIR", help="(demo)")
 
 
 def run(arguments: Namespace) -> None:

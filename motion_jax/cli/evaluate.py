@@ -2,12 +2,11 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from motion_jax.cli import shared
 from motion_jax.cli.score_table import print_scores
 from motion_jax.files.errors import InputError
-from motion_jax.files.locations import cache_folder
+from motion_jax.files.locations import cache_folder, expanded
 
 _OWN_OPTIONS = {
     "humos": ("clips", "protocol", "no_refine", "write_pairs", "results", "body"),
@@ -31,11 +30,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     both = parser.add_argument_group("HUMOS and Move-in-2D")
     both.add_argument("--clips", type=int, metavar="N", help="use N clips, spread over the split")
     both.add_argument(
-        "--write-pairs", type=Path, metavar="DIR", help="only write the inputs, for another tool"
+        "--write-pairs",
+        type=expanded,
+        metavar="DIR",
+        help="only write the inputs, for another tool",
     )
     both.add_argument(
         "--results",
-        type=Path,
+        type=expanded,
         action="append",
         default=[],
         metavar="DIR",
@@ -52,7 +54,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     scenes = parser.add_argument_group("Move-in-2D")
     scenes.add_argument("--seeds", type=int, metavar="N", help="repeats, for the intervals (20)")
     scenes.add_argument(
-        "--classifier", type=Path, metavar="DIR", help="keeps its training (~/.cache/motion-jax)"
+        "--classifier",
+        type=expanded,
+        metavar="DIR",
+        help="keeps its training (~/.cache/motion-jax)",
     )
     scenes.add_argument(
         "--judge",
@@ -62,7 +67,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     scenes.add_argument("--judge-model", metavar="NAME", help="(gpt-4o)")
     parser.add_argument_group("LPN").add_argument(
-        "--plots", type=Path, metavar="DIR", help="draw the first model's codes, and fitted phases"
+        "--plots",
+        type=expanded,
+        metavar="DIR",
+        help="draw the first model's codes, and fitted phases",
     )
 
 

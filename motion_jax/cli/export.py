@@ -1,15 +1,14 @@
 """Turn a run into a bundle, which loads anywhere with no dataset."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from motion_jax.cli import shared
-from motion_jax.files.locations import locate
+from motion_jax.files.locations import expanded, locate
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="its best checkpoint is used; or a bundle")
-    parser.add_argument("--out", type=Path, required=True, metavar="BUNDLE", help="a folder")
+    parser.add_argument("--out", type=expanded, required=True, metavar="BUNDLE", help="a folder")
     parser.add_argument(
         "--stablehlo", action="store_true", help="add the model as StableHLO for CPU, GPU and TPU"
     )
@@ -17,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--credit", metavar="TEXT", help="the makers and terms of the training data"
     )
     parser.add_argument(
-        "--scores", type=Path, metavar="FILE", help="record the output of `evaluate --json`"
+        "--scores", type=expanded, metavar="FILE", help="record the output of `evaluate --json`"
     )
     shared.add_body(parser, default="the run's own")
 

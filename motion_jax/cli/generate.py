@@ -1,17 +1,21 @@
 """Make a motion from a sentence and a photo. Pictures and videos show it in the photo."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from motion_jax.cli import shared
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import expanded
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--text", required=True, help="such as 'a person walks and turns left'")
-    parser.add_argument("--scene", type=Path, required=True, metavar="IMAGE", help="open ground")
-    parser.add_argument("--out", type=Path, help=shared.OUTPUT_FORMATS)
-    parser.add_argument("--champ", type=Path, metavar="DIR", help="write Champ's guidance folders")
+    parser.add_argument(
+        "--scene", type=expanded, required=True, metavar="IMAGE", help="open ground"
+    )
+    parser.add_argument("--out", type=expanded, help=shared.OUTPUT_FORMATS)
+    parser.add_argument(
+        "--champ", type=expanded, metavar="DIR", help="write Champ's guidance folders"
+    )
     parser.add_argument("--seconds", type=float, metavar="S", help="(the model's window: 4)")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="(0)")
     parser.add_argument(

@@ -2,10 +2,10 @@
 
 import dataclasses
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from motion_jax.cli import shared
+from motion_jax.files.locations import expanded
 from motion_jax.files.text import printable
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     ]
     for kind in parsers:
         kind.add_argument("sources", nargs="+", metavar="SOURCE", help="a folder or an archive")
-        kind.add_argument("--out", type=Path, required=True, metavar="DIR")
+        kind.add_argument("--out", type=expanded, required=True, metavar="DIR")
     _add_config(styles, "lpn:small", "the joints' roles and what a contact is")
     for kind in (bvh, amass):
         kind.add_argument(
@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_gender(bvh, "the body that takes are fitted to (default: neutral)")
     shared.add_fit(bvh)
     amass.add_argument(
-        "--humanml3d", type=Path, metavar="DIR", help="use HumanML3D's segments and splits"
+        "--humanml3d", type=expanded, metavar="DIR", help="use HumanML3D's segments and splits"
     )
     _add_scene_arguments(videos, staged)
 
@@ -59,7 +59,11 @@ def _add_scene_arguments(videos: ArgumentParser, staged: ArgumentParser) -> None
         (staged, "60"),
     ):
         kind.add_argument(
-            "--captions", type=Path, required=True, metavar="FILE", help="a table of clip, caption"
+            "--captions",
+            type=expanded,
+            required=True,
+            metavar="FILE",
+            help="a table of clip, caption",
         )
         _add_config(kind, "move_in_2d:small", "the encoders, the frame rate and the window")
         shared.add_encoders(kind)

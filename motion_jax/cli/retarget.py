@@ -1,15 +1,15 @@
 """Move a clip onto another body, with its feet planted and in balance."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from motion_jax.cli import shared
 from motion_jax.cli.score_table import print_scores
+from motion_jax.files.locations import expanded
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, metavar="IN", help=".bvh or .npz")
-    parser.add_argument("--out", type=Path, required=True, help=shared.OUTPUT_FORMATS)
+    parser.add_argument("input", type=expanded, metavar="IN", help=".bvh or .npz")
+    parser.add_argument("--out", type=expanded, required=True, help=shared.OUTPUT_FORMATS)
     target = parser.add_argument_group("the target body (default: the clip's own)")
     target.add_argument("--height", type=float, metavar="M", help="(default: the clip's)")
     target.add_argument("--mass", type=float, metavar="KG", help="(default: usual for the height)")

@@ -2,15 +2,15 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from motion_jax.cli import shared
 from motion_jax.cli.score_table import print_scores
+from motion_jax.files.locations import expanded
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("clip", type=Path, metavar="CLIP", help=".bvh or .npz")
-    parser.add_argument("--source", type=Path, metavar="CLIP", help="the clip it was made from")
+    parser.add_argument("clip", type=expanded, metavar="CLIP", help=".bvh or .npz")
+    parser.add_argument("--source", type=expanded, metavar="CLIP", help="the clip it was made from")
     parser.add_argument(
         "--zmp",
         choices=("correct", "authors"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from motion_jax.files.errors import InputError
-from motion_jax.files.locations import cache_folder
+from motion_jax.files.locations import cache_folder, expanded
 
 if TYPE_CHECKING:
     from motion_jax.body.layer import BodyModel
@@ -50,9 +50,9 @@ def announce(address: str) -> None:
 
 
 def add_rig(parser: ArgumentParser) -> None:
-    parser.add_argument("--rig", type=Path, metavar="FILE.bvh", help="write onto this skeleton")
+    parser.add_argument("--rig", type=expanded, metavar="FILE.bvh", help="write onto this skeleton")
     parser.add_argument(
-        "--rig-mapping", type=Path, metavar="FILE", help="as --mapping, for an ambiguous rig"
+        "--rig-mapping", type=expanded, metavar="FILE", help="as --mapping, for an ambiguous rig"
     )
 
 
@@ -141,7 +141,10 @@ def add_source_fps(parser: ArgumentParser) -> None:
 def add_fit(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("fitting a BVH skeleton (each is worked out unless given)")
     group.add_argument(
-        "--mapping", type=Path, metavar="FILE", help='JSON such as {"left_hip": "LeftUpLeg", ...}'
+        "--mapping",
+        type=expanded,
+        metavar="FILE",
+        help='JSON such as {"left_hip": "LeftUpLeg", ...}',
     )
     group.add_argument("--unit", type=float, metavar="M", help="metres in one unit of the file")
     group.add_argument("--up", type=str.lower, metavar="AXIS", help="y, z, or such as --up=-y")

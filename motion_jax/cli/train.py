@@ -23,14 +23,14 @@ def run(arguments: Namespace) -> None:
     from motion_jax.models import train
     from motion_jax.training.hosts import is_lead
     from motion_jax.training.metric_log import read_metrics
-    from motion_jax.training.stopping import Preempted
+    from motion_jax.training.stopping import SAVED, Preempted
 
     _connect(arguments)
     shared.keep_compilations()
     try:
         train(shared.chosen_config(arguments), arguments.workdir)
-    except Preempted:
-        if is_lead():
+    except (Preempted, KeyboardInterrupt) as stop:
+        if is_lead() and (isinstance(stop, Preempted) or SAVED in stop.args):
             print(f"{arguments.workdir} is saved. The same command resumes it.", file=sys.stderr)
         raise
     for row in read_metrics(arguments.workdir)[-1:] if is_lead() else ():

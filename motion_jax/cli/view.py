@@ -5,14 +5,18 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from motion_jax.cli import shared
+from motion_jax.files.locations import expanded
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("clips", type=Path, nargs="+", metavar="CLIP", help=".bvh or .npz")
+    parser.add_argument("clips", type=expanded, nargs="+", metavar="CLIP", help=".bvh or .npz")
     where = parser.add_mutually_exclusive_group()
     shared.add_port(where)
     where.add_argument(
-        "--out", type=Path, metavar="FILE", help="write .html, .png, .mp4 or .gif, and do not serve"
+        "--out",
+        type=expanded,
+        metavar="FILE",
+        help="write .html, .png, .mp4 or .gif, and do not serve",
     )
     shared.add_body(parser)
     shared.add_gender(parser, "the body that a BVH is fitted to (default: neutral)")

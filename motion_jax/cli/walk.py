@@ -2,16 +2,16 @@
 
 import contextlib
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from motion_jax.cli import shared
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import expanded
 from motion_jax.files.text import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("--out", type=Path, help=shared.OUTPUT_FORMATS)
+    what.add_argument("--out", type=expanded, help=shared.OUTPUT_FORMATS)
     what.add_argument("--live", action="store_true", help="steer with keys and sliders")
     what.add_argument("--list", action="store_true", help="print the styles and their speeds")
     parser.add_argument(
@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--seconds", type=float, metavar="S", help="(10, or the whole path)")
     parser.add_argument(
-        "--path", type=Path, metavar="FILE", help="a table with the columns x and z, in metres"
+        "--path", type=expanded, metavar="FILE", help="a table with the columns x and z, in metres"
     )
     parser.add_argument("--no-ik", action="store_true", help="do not hold planted feet")
     parser.add_argument("--model", default="lpn:small", metavar="BUNDLE", help="or a run")

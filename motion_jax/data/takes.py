@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 from motion_jax.data.store import Dataset
 from motion_jax.files.errors import InputError
 from motion_jax.files.folders import find_files, unpacked
+from motion_jax.files.locations import expanded
 from motion_jax.files.text import printable
 
 Result = TypeVar("Result")
@@ -73,7 +74,7 @@ def found_takes(sources: Sources, suffixes: Sequence[str]) -> Iterator[list[Take
     """Yields each such file in `sources`, once. Archives stay unpacked for the block."""
     with contextlib.ExitStack() as stack:
         takes: dict[Path, Take] = {}
-        distinct = dict.fromkeys(Path(source).expanduser().absolute() for source in listed(sources))
+        distinct = dict.fromkeys(expanded(source).absolute() for source in listed(sources))
         for source in distinct:
             root = stack.enter_context(unpacked(source))
             paths = find_files(root, suffixes)

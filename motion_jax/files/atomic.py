@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from motion_jax.files.errors import InputError
-from motion_jax.files.locations import copy_folder, is_cloud, locate, make_folder
+from motion_jax.files.locations import copy_folder, expanded, is_cloud, locate, make_folder
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yields a name at which to make a folder, which replaces `path` if the block succeeds."""
-    path = locate(path) if is_cloud(path) else path.resolve()
+    path = locate(path) if is_cloud(path) else expanded(path).resolve()
     with _beside(path) as scratch:
         draft, previous = scratch / "draft", scratch / "previous"
         yield draft

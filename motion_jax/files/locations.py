@@ -15,10 +15,15 @@ def is_cloud(path: str | Path) -> bool:
     return bool(_CLOUD.match(str(path)))
 
 
+def expanded(path: str | Path) -> Path:
+    """A user's path, with `~` as their home. A shell leaves that alone in `--out=~/a`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111, as `Path`'s raises for a file named ~a
+
+
 def locate(path: str | Path) -> Path:
     """A `Path`, or for gs://BUCKET/NAME an object with the same methods."""
     if not is_cloud(path):
-        return Path(path).expanduser()
+        return expanded(path)
     for module in ("gcsfs", "upath"):
         check_installed(module, path)
     from upath import UPath
@@ -48,4 +53,4 @@ def make_folder(path: Path) -> None:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "motion-jax"
+    return expanded(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "motion-jax"

@@ -18,6 +18,7 @@ from motion_jax.files.limits import (
     MIN_FPS,
     check_frames,
 )
+from motion_jax.files.locations import expanded
 from motion_jax.files.text import read_text
 from motion_jax.geometry import rotations
 from motion_jax.geometry.skeleton import Animation, Skeleton
@@ -41,7 +42,7 @@ _USUAL_FPS = 30.0
 
 def read_bvh(path: str | Path, fps: float | None = None) -> Animation:
     """Every frame of the file. `fps` replaces the rate that its Frame Time gives."""
-    return _read(Path(path), fps, is_character=False)
+    return _read(expanded(path), fps, is_character=False)
 
 
 def read_character(path: str | Path) -> Animation:
@@ -49,7 +50,7 @@ def read_character(path: str | Path) -> Animation:
 
     One without frames gives its zero pose.
     """
-    return _read(Path(path), None, is_character=True)
+    return _read(expanded(path), None, is_character=True)
 
 
 def _read(path: Path, fps: float | None, is_character: bool) -> Animation:

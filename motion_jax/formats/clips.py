@@ -11,6 +11,7 @@ from motion_jax.body.motion import Motion
 from motion_jax.body.size import FITTED_BETAS
 from motion_jax.files.errors import InputError, warn
 from motion_jax.files.limits import check_fps
+from motion_jax.files.locations import expanded
 from motion_jax.formats.amass import read_amass
 from motion_jax.formats.bvh import read_bvh
 from motion_jax.formats.fitting import FitOptions, fit_animation
@@ -32,7 +33,7 @@ def read_motion(
     `fit` corrects the guesses about a BVH skeleton. `source_fps` replaces a missing or wrong
     frame rate. `track` picks a person in a `.pkl`, and defaults to the longest.
     """
-    path, body = Path(path), body or load_body()
+    path, body = expanded(path), body or load_body()
     if source_fps is not None:
         check_fps(source_fps, "--source-fps")
     if path.suffix.lower() == ".pkl":

@@ -16,6 +16,7 @@ from motion_jax.body.joints import JOINT_NAMES, NUM_JOINTS, PARENTS, Y_UP_TO_Z_U
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
 from motion_jax.files.atomic import atomic_file
+from motion_jax.files.locations import expanded
 from motion_jax.geometry.kinematics import rest_offsets
 from motion_jax.geometry.mesh import four_weights, vertex_normals
 from motion_jax.version import __version__
@@ -59,7 +60,7 @@ class _Buffer:
 
 def write_gltf(motion: Motion, body: BodyModel, path: str | Path) -> None:
     """Writes a `.glb` with a key for every frame. The animation takes the file's name."""
-    path, shaped, buffer = Path(path), motion.shaped(body), _Buffer()
+    path, shaped, buffer = expanded(path), motion.shaped(body), _Buffer()
     lift = np.array([0, -shaped.vertices[:, 1].min(), 0])
     vertices, joints = shaped.vertices + lift, shaped.joints + lift
     inverse_binds = np.tile(np.eye(4), (NUM_JOINTS, 1, 1))

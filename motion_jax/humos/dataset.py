@@ -13,6 +13,7 @@ from motion_jax.data.store import Example
 from motion_jax.data.takes import Prepared, Skipped, Sources, Take, found_takes, read_each
 from motion_jax.files.errors import InputError, warn
 from motion_jax.files.limits import check_fps
+from motion_jax.files.locations import expanded
 from motion_jax.formats.amass import stored_rate
 from motion_jax.formats.clips import read_motion
 from motion_jax.formats.fitting import FitOptions
@@ -45,7 +46,7 @@ def prepare_bvh(
     A take's subject is its folder. Among loose files of a single source, it is the take's name up
     to the first underscore.
     """
-    builder = _Builder(Path(out), body or load_body(), options or PrepareOptions(), fit)
+    builder = _Builder(expanded(out), body or load_body(), options or PrepareOptions(), fit)
     with found_takes(sources, [".bvh"]) as takes:
         builder.check_rates(takes)
         return builder.write(builder.by_subject(takes, lambda take: take.subject))
@@ -59,10 +60,10 @@ def prepare_amass(
     humanml3d_folder: str | Path | None = None,
 ) -> Prepared:
     """Reads AMASS trees, `SUBSET/SUBJECT/TAKE.npz`, and splits by subject or as HumanML3D does."""
-    builder = _Builder(Path(out), body or load_body(), options or PrepareOptions(), None)
+    builder = _Builder(expanded(out), body or load_body(), options or PrepareOptions(), None)
     if humanml3d_folder and (builder.options.val_subjects or builder.options.test_subjects):
         raise InputError("HumanML3D has its own splits, so subjects cannot be held out as well.")
-    segments = humanml3d.read_segments(Path(humanml3d_folder)) if humanml3d_folder else None
+    segments = humanml3d.read_segments(expanded(humanml3d_folder)) if humanml3d_folder else None
     with found_takes(sources, [".npz"]) as takes:
         builder.check_rates(takes)
         if segments is None:

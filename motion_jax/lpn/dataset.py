@@ -11,6 +11,7 @@ from motion_jax.data import store
 from motion_jax.data.store import Example
 from motion_jax.data.takes import Prepared, Skipped, Sources, Take, found_takes, read_each
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import expanded
 from motion_jax.formats.bvh import read_bvh
 from motion_jax.formats.survey import survey_animation
 from motion_jax.geometry.arrays import length
@@ -25,7 +26,7 @@ from motion_jax.training.settings import as_dict
 
 def prepare_100style(sources: Sources, out: str | Path, config: Mapping[str, Any]) -> Prepared:
     """`config` is that of configs/lpn.py, whose `skeleton` and `contact` are read here."""
-    out, skipped = Path(out), Skipped()
+    out, skipped = expanded(out), Skipped()
     check_data_config(config := as_dict(config))
     store.check_destination(out)
     with found_takes(sources, [".bvh"]) as found:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import expanded
 from motion_jax.files.tables import read_table
 from motion_jax.geometry.arrays import length
 from motion_jax.lpn.controller import MAX_TURN, Command
@@ -21,7 +22,7 @@ _NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*+|[.,]\d+)([eE][+-]?\d{1,2})?")
 def read_path(path: str | Path) -> np.ndarray:
     """(N, 2): the columns x and z of a table, in metres."""
     points = []
-    for line, row in read_table(Path(path), ["x", "z"]):
+    for line, row in read_table(expanded(path), ["x", "z"]):
         for cell in (cell for cell in row.values() if not _NUMBER.fullmatch(cell)):
             raise InputError(f"{path}, line {line}: '{cell}' is no number. Give metres.")
         points.append([float(row[axis].replace(",", ".")) for axis in "xz"])

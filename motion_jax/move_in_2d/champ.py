@@ -9,6 +9,7 @@ from tqdm import tqdm
 from motion_jax.body.joints import JOINT, NUM_JOINTS, SIDES
 from motion_jax.body.layer import ShapedBody
 from motion_jax.files.atomic import atomic_folder, check_replaceable
+from motion_jax.files.locations import expanded
 from motion_jax.geometry.arrays import Array, unit
 from motion_jax.geometry.camera import Camera
 from motion_jax.geometry.mesh import vertex_normals
@@ -33,7 +34,7 @@ def check_destination(folder: Path) -> None:
 
 def write_champ(made: Generated, folder: str | Path) -> None:
     """One PNG for each frame in each of `FOLDERS`, in the photo's shape."""
-    folder, motion, faces = Path(folder), made.motion, np.asarray(made.body.faces)
+    folder, motion, faces = expanded(folder), made.motion, np.asarray(made.body.faces)
     check_destination(folder)
     camera = made.camera.resized(*fitted(made.photo, _SIDE).size)
     colours = PALETTE[_parts(motion.shaped(made.body))].astype(np.float32)

@@ -12,6 +12,7 @@ from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import load_body
 from motion_jax.body.motion import Motion, turned_root
 from motion_jax.files.errors import InputError, warn
+from motion_jax.files.locations import expanded
 from motion_jax.formats.levelling import Levelled, Seen, levelled
 from motion_jax.formats.mean_body import mean_joints
 from motion_jax.geometry.camera import Camera, centred_camera
@@ -55,7 +56,7 @@ def generate(
     if isinstance(scene, Image.Image):
         photo = pictures.as_rgb(scene)
     else:
-        photo = pictures.read_photo(Path(scene))
+        photo = pictures.read_photo(expanded(scene))
     if at is not None and not (0 <= at[0] <= photo.width and 0 <= at[1] <= photo.height):
         raise InputError(
             f"{at[0]:g},{at[1]:g} is outside the photo, which is {photo.width} × {photo.height}."

@@ -14,6 +14,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from motion_jax.files.errors import InputError
 from motion_jax.files.extras import require
+from motion_jax.files.locations import expanded
 from motion_jax.files.manifests import read_json
 from motion_jax.geometry.arrays import Array
 from motion_jax.move_in_2d import checkpoint_layouts
@@ -97,7 +98,7 @@ def load_text_encoder(source: str | Path) -> TextEncoder:
 
 def _folder(source: str | Path, kind: str, files: Sequence[str]) -> Path:
     """`source` if it is a folder. Else it is a model's `NAME[@REVISION]`, downloaded once."""
-    folder = Path(source).expanduser()
+    folder = expanded(source)
     cure = f"Put its {', '.join(files)} in a folder, and give that as --{kind}-encoder."
     if not folder.is_dir():
         hub = require("huggingface_hub", source)

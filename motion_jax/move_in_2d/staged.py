@@ -20,6 +20,7 @@ from motion_jax.data import store
 from motion_jax.data.splits import SPLITS, split_groups
 from motion_jax.data.takes import Prepared, Skipped, Sources, Take, found_takes, read_each
 from motion_jax.files.errors import InputError, warn
+from motion_jax.files.locations import expanded
 from motion_jax.formats.clips import read_motion
 from motion_jax.formats.mean_body import mean_joints, on_mean_body
 from motion_jax.geometry.camera import Camera, centred_camera
@@ -74,7 +75,7 @@ def prepare_staged(
     """Stages the captioned `.bvh` and `.npz` takes in the folders or archives `sources`."""
     config, options = checked(config), options or StagingOptions()
     body, skipped = body or load_body(config["body"]), Skipped()
-    store.check_destination(Path(out))
+    store.check_destination(expanded(out))
     with found_takes([panoramas], pictures.SUFFIXES) as files:
         read = read_each(
             files, lambda f: read_panorama(f.path, options.field_of_view), skipped, False
@@ -84,7 +85,7 @@ def prepare_staged(
         raise InputError(f"{panoramas} holds no panorama.\n{skipped.summary()}")
     place_splits = split_groups(places, options.val_panoramas, options.test_panoramas)
     with found_takes(sources, (".bvh", ".npz")) as takes:
-        labels = captions.read_labels(Path(caption_table), takes, skipped)
+        labels = captions.read_labels(expanded(caption_table), takes, skipped)
         labels = captions.with_splits(
             labels, lambda take: take.subject, options.val_subjects, options.test_subjects
         )
@@ -106,7 +107,7 @@ def prepare_staged(
         raise InputError("No panorama is left for training. Hold out fewer.")
     contents = _staged(clips, by_split, body, encoders, config, options, skipped)
     contents.notes["panoramas"] = names
-    return dataset.write_contents(contents, body, Path(out), skipped)
+    return dataset.write_contents(contents, body, expanded(out), skipped)
 
 
 def staged_sample(config: Mapping[str, Any], body: BodyModel) -> Contents:

@@ -16,6 +16,7 @@ from motion_jax.data.splits import SPLITS
 from motion_jax.data.takes import Prepared, Skipped, Sources, Take, found_takes, listed, read_each
 from motion_jax.files.errors import InputError, warn
 from motion_jax.files.extras import require
+from motion_jax.files.locations import expanded
 from motion_jax.formats import tracks as tracking
 from motion_jax.formats.levelling import Seen, levelled
 from motion_jax.formats.mean_body import mean_joints
@@ -64,7 +65,7 @@ def prepare_videos(
     """`NAME.mp4` needs `demo_NAME.pkl` or `NAME.pkl`, in `tracks` or else in `sources`."""
     config, options, skipped = checked(config), options or VideoOptions(), Skipped()
     body = body or load_body(config["body"])
-    store.check_destination(Path(out))
+    store.check_destination(expanded(out))
     require("cv2", "Reading videos")
     with found_takes([*listed(sources), *filter(None, [tracks])], (*_VIDEOS, ".pkl")) as files:
         videos = [file for file in files if file.path.suffix.lower() in _VIDEOS]
@@ -76,7 +77,7 @@ def prepare_videos(
                 f"Found {len(videos)} videos and {len(track_files)} track files. Each video needs "
                 "the .pkl that 4D-Humans makes of it. Give their folder with --tracks."
             )
-        labels = captions.read_labels(Path(caption_table), videos, skipped)
+        labels = captions.read_labels(expanded(caption_table), videos, skipped)
         labels = captions.with_splits(
             labels, lambda video: video.bare_name, options.val_subjects, options.test_subjects
         )
@@ -92,7 +93,7 @@ def prepare_videos(
     skipped.check_some_left(builder.clips["train"], "clip")
     notes = {"fps": config["fps"], "field_of_view": builder.degrees, "detail": pictures.WIDTH}
     contents = dataset.assemble(builder.clips, builder.scenes, builder.encoders, notes)
-    return dataset.write_contents(contents, body, Path(out), skipped)
+    return dataset.write_contents(contents, body, expanded(out), skipped)
 
 
 def _track_file(video: Take, by_stem: Mapping[str, Sequence[Take]], has_namesake: bool) -> Path:

@@ -11,6 +11,7 @@ from motion_jax.body.motion import Motion
 from motion_jax.files.atomic import atomic_file
 from motion_jax.files.errors import InputError
 from motion_jax.files.extras import require
+from motion_jax.files.locations import expanded
 from motion_jax.geometry.camera import Camera
 from motion_jax.render import overlay
 from motion_jax.render.encoders import encode_gif, encode_mp4
@@ -24,15 +25,15 @@ _VIDEO_FORMATS = {".mp4": (encode_mp4, 30, 540), ".gif": (encode_gif, 20, 360)}
 
 def write_picture(clips: Mapping[str, Motion], body: BodyModel, path: str | Path) -> None:
     """Writes a PNG with a row of poses through time for each titled clip, all to one scale."""
-    with atomic_file(Path(path)) as draft:
+    with atomic_file(expanded(path)) as draft:
         draw_figure(cast(clips, body), body).save(draft, format="PNG")
 
 
 def write_video(clips: Mapping[str, Motion], body: BodyModel, path: str | Path) -> None:
     """Writes `.mp4` or `.gif`, with the titled clips side by side, at one scale and true speed."""
-    _, fps, height = _video_format(Path(path))
+    _, fps, height = _video_format(expanded(path))
     actors = in_step(cast(clips, body), fps)
-    encode(draw_frames(actors, body, height), len(actors[0].motion), Path(path))
+    encode(draw_frames(actors, body, height), len(actors[0].motion), expanded(path))
 
 
 def write_over_photo(

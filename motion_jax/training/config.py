@@ -11,6 +11,7 @@ from flax.traverse_util import flatten_dict
 from ml_collections import ConfigDict
 
 from motion_jax.files.errors import InputError
+from motion_jax.files.locations import expanded
 from motion_jax.training.options import Options
 
 # A checkout keeps the configs beside the package, and a wheel inside it.
@@ -27,7 +28,7 @@ def load_config(spec: str | Path, overrides: Mapping[str, Any] | None = None) ->
     """
     spec = str(spec)
     name, _, preset = spec.rpartition(":") if ":" in spec and spec[-3:] != ".py" else (spec, "", "")
-    path = Path(name).expanduser() if name.endswith(".py") else _FOLDER / f"{name}.py"
+    path = expanded(name) if name.endswith(".py") else _FOLDER / f"{name}.py"
     if not path.is_file():
         known = ", ".join(sorted(file.stem for file in _FOLDER.glob("*.py")))
         raise InputError(f"There is no config '{name}'. Give a .py file or one of: {known}.")

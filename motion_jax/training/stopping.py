@@ -11,6 +11,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from motion_jax.training.devices import replicated
 
+SAVED = "The run is saved."
+
 
 class Preempted(SystemExit):
     """The run was saved after SIGTERM. The status, 143, tells a launcher to start it again."""
@@ -58,4 +60,4 @@ class StopSignal:
         return bool(self._agreed)
 
     def stop(self) -> NoReturn:
-        raise KeyboardInterrupt if self._agreed == signal.SIGINT else Preempted()
+        raise KeyboardInterrupt(SAVED) if self._agreed == signal.SIGINT else Preempted()

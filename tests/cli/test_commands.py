@@ -1,9 +1,11 @@
 import json
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +14,9 @@ from PIL import Image
 from motion_jax import read_motion, write_motion
 from motion_jax.assets import SAMPLE_CLIP
 from motion_jax.body import height_and_mass
+from motion_jax.files.atomic import atomic_folder
 from motion_jax.formats import read_bvh, write_bvh
+from motion_jax.training.stopping import StopSignal
 from tests.support.amass_tree import write_take
 from tests.support.rigs import mixamo_character
 
@@ -48,6 +52,7 @@ def test_a_warning_is_one_line_on_standard_error(cli, tmp_path, sample):
 @pytest.fixture
 def bad_inputs(tmp_path, sample, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
     text = SAMPLE_CLIP.read_text()
     (tmp_path / "cut.bvh").write_text(text[: len(text) // 2])
     (tmp_path / "nan.bvh").write_text(text.rstrip().rpartition(" ")[0] + " NaN\n")
@@ -80,6 +85,8 @@ def bad_inputs(tmp_path, sample, monkeypatch):
         ("train --config humos:debug --workdir run --config.network.heads=5", "must divide"),
         ("train --config humos:paper --workdir run", "--config.data=DIR"),
         ("convert out.npz out.npz --fps 10", "also an input"),
+        ("retarget out.npz --height 1.5 --out=~/out.npz", "also an input"),
+        ("convert ~absent.bvh out.npz", "~absent.bvh does not exist"),
         ("convert prop.bvh b.npz", "ambiguous"),
         ("convert ours.bvh b.npz --unit 1", "Check --unit"),
         ("convert out.npz b.glb --rig ours.bvh", "must end in .bvh"),
@@ -101,6 +108,32 @@ def test_bad_input_gets_one_message_and_changes_nothing(cli, bad_inputs, command
     assert (status, out, errors.count("\n")) == (1, "", 1)
     assert message in errors
     assert bad_inputs() == before
+
+
+def test_a_tilde_is_the_home_folder_for_files_and_folders(tmp_path, sample, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    write_motion(sample[:5], "~/a.bvh")
+    assert len(read_motion("~/a.bvh")) == 5
+    with atomic_folder(Path("~/folder")) as draft:
+        draft.mkdir()
+    assert set(tmp_path.rglob("*")) == {home, home / "a.bvh", home / "folder"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_says_whether_the_run_was_saved(cli, tmp_path, monkeypatch, presses):
+    is_due = StopSignal.is_due
+
+    def pressed(self):
+        for _ in range(presses):
+            self._catch(signal.SIGINT, None)
+        return is_due(self)
+
+    monkeypatch.setattr(StopSignal, "is_due", pressed)
+    status, _, errors = cli("train", "--config", "lpn:debug", "--workdir", tmp_path)
+    assert status == 130
+    assert ("is saved" in errors) == any(tmp_path.glob("checkpoints/[1-9]*")) == (presses == 1)
 
 
 @pytest.mark.slow
