@@ -24,7 +24,7 @@ def build_parser() -> argparse.ArgumentParser:
             name,
             help=module.__doc__,
             description=module.__doc__,
-            epilog="--config.KEY=VALUE, and other flags after --, go to `motion-jax train`.",
+            epilog="--config.KEY=VALUE goes to `motion-jax train`. Put its other flags after --.",
             allow_abbrev=False,
         )
         grid.add_arguments(route)

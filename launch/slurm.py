@@ -55,7 +55,7 @@ def launch(arguments: Namespace, runs: list[Run]) -> int:
 
 
 def _job_name(workdir: str) -> str:
-    place = workdir.rstrip("/") if "://" in workdir else str(Path(workdir).resolve())
+    place = workdir.rstrip("/") if "://" in workdir else str(absolute(workdir).resolve())
     return f"{slug(Path(place).name)}-{digest(place)}"
 
 

@@ -17,7 +17,9 @@ def is_cloud(path: str | Path) -> bool:
 
 def expanded(path: str | Path) -> Path:
     """A user's path, with `~` as their home. A shell leaves that alone in `--out=~/a`."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111, as `Path`'s raises for a file named ~a
+    # `Path.expanduser` raises for a file named ~a. `Path` goes first, since it turns ./~ into ~,
+    # and a path must mean the same when it is checked and when it is written.
+    return Path(os.path.expanduser(Path(path)))  # noqa: PTH111
 
 
 def locate(path: str | Path) -> Path:

@@ -86,6 +86,7 @@ def bad_inputs(tmp_path, sample, monkeypatch):
         ("train --config humos:paper --workdir run", "--config.data=DIR"),
         ("convert out.npz out.npz --fps 10", "also an input"),
         ("retarget out.npz --height 1.5 --out=~/out.npz", "also an input"),
+        ("convert out.npz ./~/out.npz", "also an input"),
         ("convert ~absent.bvh out.npz", "~absent.bvh does not exist"),
         ("convert prop.bvh b.npz", "ambiguous"),
         ("convert ours.bvh b.npz --unit 1", "Check --unit"),

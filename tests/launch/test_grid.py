@@ -83,6 +83,14 @@ def test_a_v5e_slice_is_named_as_for_plan(world):
     assert status == 0 and "--accelerator-type=v5litepod-16 --version=v2-alpha-tpuv5-lite" in out
 
 
+def test_a_run_has_one_job_name_however_its_folder_is_spelled(world):
+    def job_name(workdir):
+        words = "slurm", "--config=lpn", f"--workdir={workdir}", "--dry-run"
+        return re.search(r"--job-name=\S+", world.launch(*words, HOME=str(world.root))[1])[0]
+
+    assert job_name("~/a") == job_name(world.root / "a") != job_name("~/b")
+
+
 def test_a_missing_tool_is_named(world):
     status, _, error = world.launch("slurm", *RUN, PATH=str(world.root / "empty"))
     assert (status, error.count("\n")) == (1, 1)
