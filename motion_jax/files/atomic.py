@@ -22,7 +22,7 @@ def _beside(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[Path]:
+def atomic_file(path: str | Path) -> Iterator[Path]:
     """Yields a draft to write, which replaces `path` if the block succeeds."""
     path = locate(path)
     if path.is_dir():

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from motion_jax.files.atomic import atomic_file
-from motion_jax.files.locations import expanded
 from motion_jax.formats.bvh import CHANNELS
 from motion_jax.geometry import rotations
 from motion_jax.geometry.skeleton import Animation, Skeleton
@@ -35,7 +34,7 @@ def write_bvh(animation: Animation, path: str | Path) -> None:
             lines.append(" ".join([f"{indent}\tCHANNELS {len(channels)}", *channels]))
             columns += channels.values()
     lines += ["MOTION", f"Frames: {len(animation)}", f"Frame Time: {1 / animation.fps:.9f}"]
-    with atomic_file(expanded(path)) as draft, draft.open("w", encoding="utf-8") as stream:
+    with atomic_file(path) as draft, draft.open("w", encoding="utf-8") as stream:
         stream.write("\n".join(lines) + "\n")
         np.savetxt(stream, np.stack(columns, -1), fmt="%.5f")
 

@@ -192,6 +192,10 @@ def load_lpn(source: str | Path = SHIPPED) -> TrainedLpn:
     return from_bundle(load_trained(source))
 
 
+def as_trained(model: TrainedLpn | str | Path) -> TrainedLpn:
+    return model if isinstance(model, TrainedLpn) else load_lpn(model)
+
+
 def completed(bundle: Bundle) -> Bundle:
     from_bundle(bundle := with_styles(bundle))
     return bundle

@@ -12,7 +12,7 @@ from motion_jax.body.loading import load_body
 from motion_jax.files.extras import require
 from motion_jax.geometry.camera import looking_at
 from motion_jax.lpn.controller import USUAL_TURN, Command
-from motion_jax.lpn.inference import SHIPPED, TrainedLpn, load_lpn
+from motion_jax.lpn.inference import SHIPPED, TrainedLpn, as_trained
 from motion_jax.lpn.walker import Walker
 from motion_jax.render.shading import draw
 from motion_jax.render.staging import COLOURS
@@ -25,7 +25,7 @@ _CAMERA = looking_at(np.array([0, -7, 2.6]), np.array([0, 0, 0.9]), 900, 480, 32
 def steer(model: TrainedLpn | str | Path = SHIPPED, body: BodyModel | None = None) -> Any:
     """A widget with the moving character, a play button, two styles to blend, and sliders."""
     widgets = require("ipywidgets", "Steering in a notebook")
-    model, body = model if isinstance(model, TrainedLpn) else load_lpn(model), body or load_body()
+    model, body = as_trained(model), body or load_body()
 
     def slider(name: str, value: float, low: float, high: float, step: float) -> Any:
         return widgets.FloatSlider(value, min=low, max=high, step=step, description=name)

@@ -25,7 +25,7 @@ from motion_jax.lpn.batches import Style, training_batch
 from motion_jax.lpn.character import Character
 from motion_jax.lpn.codes import SHOWN_CLIPS, clip_codes, describe
 from motion_jax.lpn.features import FPS
-from motion_jax.lpn.inference import SHIPPED, TrainedLpn, from_bundle, load_lpn
+from motion_jax.lpn.inference import SHIPPED, TrainedLpn, as_trained, from_bundle, load_lpn
 from motion_jax.lpn.loss import prediction_loss
 from motion_jax.lpn.noise import Noise
 from motion_jax.lpn.settings import check_config
@@ -56,7 +56,7 @@ def add_style(
     old styles. `symmetric` also learns from the takes' mirror images.
     """
     out = locate(out)
-    base = model if isinstance(model, TrainedLpn) else load_lpn(model)
+    base = as_trained(model)
     bundle = base.bundle
     _check_request(name, steps, base)
     _check_nothing_is_lost(out, [*base.styles, name])

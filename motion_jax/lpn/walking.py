@@ -13,7 +13,7 @@ from motion_jax.geometry.skeleton import Animation
 from motion_jax.lpn import controller
 from motion_jax.lpn.controller import Command
 from motion_jax.lpn.features import FPS
-from motion_jax.lpn.inference import SHIPPED, Blend, TrainedLpn, load_lpn
+from motion_jax.lpn.inference import SHIPPED, Blend, TrainedLpn, as_trained
 from motion_jax.lpn.paths import Follower, read_path
 
 MAX_SECONDS = 3600
@@ -34,7 +34,7 @@ def walk(
     `speed` defaults to the middle of the style's range. A `path` is a table or rows of x and z in
     metres, and the clip then ends where that does, or after `seconds` if that is sooner.
     """
-    model = model if isinstance(model, TrainedLpn) else load_lpn(model)
+    model = as_trained(model)
     weights = model.weights(style)
     speed = float(model.speed_range(weights).mean()) if speed is None else speed
     if seconds is not None and not 0 < seconds <= MAX_SECONDS:

@@ -75,7 +75,8 @@ def prepare_staged(
     """Stages the captioned `.bvh` and `.npz` takes in the folders or archives `sources`."""
     config, options = checked(config), options or StagingOptions()
     body, skipped = body or load_body(config["body"]), Skipped()
-    store.check_destination(expanded(out))
+    out = expanded(out)
+    store.check_destination(out)
     with found_takes([panoramas], pictures.SUFFIXES) as files:
         read = read_each(
             files, lambda f: read_panorama(f.path, options.field_of_view), skipped, False
@@ -107,7 +108,7 @@ def prepare_staged(
         raise InputError("No panorama is left for training. Hold out fewer.")
     contents = _staged(clips, by_split, body, encoders, config, options, skipped)
     contents.notes["panoramas"] = names
-    return dataset.write_contents(contents, body, expanded(out), skipped)
+    return dataset.write_contents(contents, body, out, skipped)
 
 
 def staged_sample(config: Mapping[str, Any], body: BodyModel) -> Contents:

@@ -65,7 +65,8 @@ def prepare_videos(
     """`NAME.mp4` needs `demo_NAME.pkl` or `NAME.pkl`, in `tracks` or else in `sources`."""
     config, options, skipped = checked(config), options or VideoOptions(), Skipped()
     body = body or load_body(config["body"])
-    store.check_destination(expanded(out))
+    out = expanded(out)
+    store.check_destination(out)
     require("cv2", "Reading videos")
     with found_takes([*listed(sources), *filter(None, [tracks])], (*_VIDEOS, ".pkl")) as files:
         videos = [file for file in files if file.path.suffix.lower() in _VIDEOS]
@@ -93,7 +94,7 @@ def prepare_videos(
     skipped.check_some_left(builder.clips["train"], "clip")
     notes = {"fps": config["fps"], "field_of_view": builder.degrees, "detail": pictures.WIDTH}
     contents = dataset.assemble(builder.clips, builder.scenes, builder.encoders, notes)
-    return dataset.write_contents(contents, body, expanded(out), skipped)
+    return dataset.write_contents(contents, body, out, skipped)
 
 
 def _track_file(video: Take, by_stem: Mapping[str, Sequence[Take]], has_namesake: bool) -> Path:

@@ -25,7 +25,7 @@ _VIDEO_FORMATS = {".mp4": (encode_mp4, 30, 540), ".gif": (encode_gif, 20, 360)}
 
 def write_picture(clips: Mapping[str, Motion], body: BodyModel, path: str | Path) -> None:
     """Writes a PNG with a row of poses through time for each titled clip, all to one scale."""
-    with atomic_file(expanded(path)) as draft:
+    with atomic_file(path) as draft:
         draw_figure(cast(clips, body), body).save(draft, format="PNG")
 
 

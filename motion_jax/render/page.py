@@ -10,7 +10,6 @@ from motion_jax.body.loading import load_body
 from motion_jax.body.motion import Motion
 from motion_jax.files.atomic import atomic_file
 from motion_jax.files.errors import InputError, warn
-from motion_jax.files.locations import expanded
 from motion_jax.render.scene import LEGEND_HTML, PLAYBACK_FPS, Stage
 from motion_jax.render.server import local_server
 from motion_jax.render.staging import cast
@@ -24,7 +23,7 @@ _LEGEND_STYLE = "position:fixed;bottom:4em;left:1em;z-index:9;font:13px sans-ser
 
 def write_page(clips: Mapping[str, Motion], body: BodyModel, path: str | Path) -> None:
     """Writes an `.html` that plays the titled clips side by side, with their balance drawn in."""
-    with atomic_file(expanded(path)) as draft:
+    with atomic_file(path) as draft:
         draft.write_text(_page(clips, body, path), encoding="utf-8")
 
 
