@@ -24,6 +24,7 @@ from motion_jax.lpn.model import Lpn
 from motion_jax.nn.variables import Variables
 
 SHOWN_CLIPS = 16  # of each style, in the map of codes
+_PAUSED = 0.4  # of the top speed
 
 
 def with_styles(bundle: Bundle) -> Bundle:
@@ -85,11 +86,14 @@ def _encode(network: Lpn, params: Variables, clips: np.ndarray) -> Array:
         return network.apply({"params": params}, clips, method="encode")
 
 
-def describe(takes: Sequence[Example]) -> dict[str, np.ndarray]:
+def describe(takes: Sequence[Example], without_pauses: bool = False) -> dict[str, np.ndarray]:
     """Of the forward takes, the 10th and 90th percentile of speed, and each limb's median phase
     amplitude. Of all takes, the stillest pose, facing +Z."""
     phases = np.concatenate([take["phases"][slice(*take["cut"])] for take in forward(takes)])
     speeds = np.concatenate([speeds_of(take) for take in forward(takes)])
+    if without_pauses:  # A take that is not cut to its gait begins and ends by standing.
+        is_moving = speeds >= _PAUSED * np.quantile(speeds, 0.9)
+        phases, speeds = phases[is_moving], speeds[is_moving]
     take = min(takes, key=lambda take: speeds_of(take).mean())
     frame = take["cut"][0] + np.argmin(speeds_of(take))
     local, yaw = take["local"][frame].copy(), np.arctan2(*take["root"][frame, 2:])

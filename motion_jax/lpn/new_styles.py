@@ -85,7 +85,7 @@ def add_style(
             for take in found
         ]
 
-    described = describe(examples)
+    described = describe(examples, without_pauses=True)
     if described["speeds"][1] < _LEAST_SPEED:
         warn("The takes stay in place, so the style cannot learn to walk. Give takes that travel.")
     usual = without_velocities(base.variables["statistics"]["input_mean"][PATH_SIZE:])

@@ -59,7 +59,11 @@ def settled(
             commands = Command(np.linspace(low, high, 3))
             gait = gait_of(model.character, steady_rollouts(model, {model.styles[-1]: 1}, commands))
         misses = (wanted.pose - gait.pose).reshape(-1, 4, 3)
+        # One leg's miss is that of a rollout that limps, and correcting it alone makes it worse.
+        legs = np.stack([model.character.pair(role) for role in ("hip", "knee", "ankle", "toe")])
+        evenly = misses.copy()
+        evenly[legs] = (misses[legs] + misses[legs[:, ::-1]] * [-1, 1, 1]) / 2
         lack = wanted.step_height - gait.step_height
         tried.append((length(misses[:, 0]).mean() + _LIFT_WEIGHT * abs(lack), model))
-        shift, lift = shift + (_SHIFT_RATES * misses).ravel(), max(lift + _LIFT_RATE * lack, 0)
+        shift, lift = shift + (_SHIFT_RATES * evenly).ravel(), max(lift + _LIFT_RATE * lack, 0)
     return min(tried, key=lambda pair: pair[0])[1]

@@ -117,6 +117,7 @@ def test_a_style_is_learned_from_another_skeleton_and_the_old_ones_stay(
     high, low = (clip.positions[120:, toes, 1] for clip in made)  # cm
     assert np.quantile(high, 0.9) > np.quantile(low, 0.9) + 12
     assert np.median(high.min(1)) < np.median(low.min(1)) + 2  # The other foot is still down.
+    assert (high.min(1) > 6).mean() < 0.15 < (high.max(1) > 6).mean()  # It does not hover.
     untuned, tuned = (panel["Cheer"].mean(0) for panel in code_sets(model, {}).values())
     assert_allclose(tuned, model.variables["styles"]["code"][-1], atol=1e-4)
     assert abs(tuned - untuned).mean() > 0.05

@@ -33,6 +33,8 @@ _MOST_LEAD = np.radians(45)  # of the heading over the body
 # Degrees a second that the network is asked for. Its takes turn faster only at their ends, and
 # mostly one way, so its gait would fall apart. The controller makes up the rest of a turn.
 _STEPPED_TURN = 45.0
+# m a frame. In a pose that it was not trained on, the network may plant a foot before it lands.
+_FALL = 0.02
 USUAL_TURN = 90.0  # Faster turns get a warning.
 MAX_SPEED, MAX_TURN = 5.0, 180.0  # Past these, the network sees paths unlike any in its data.
 
@@ -127,7 +129,9 @@ def step(
     prediction = predict(network, variables, x[None], gate[None], code[None])
     prediction = Prediction(*(part[0] for part in prediction))
     lift = (weights * table["lift"]).sum() if "lift" in table else None
-    after = advance(character, tuning, state, prediction, before, lift)
+    is_added = "shift" in table and (weights[:, None] * table["shift"] ** 2).sum() > 0
+    fall = jnp.where(is_added, _FALL, 0.0)
+    after = advance(character, tuning, state, prediction, before, lift, fall)
     phases = _kept_cycling(state.phases, after.phases, tuning, amplitudes)
     return after._replace(phases=_mix(phases, after.phases, state.rest))
 
@@ -220,10 +224,12 @@ def advance(
     prediction: Prediction,
     before: Pose,
     lift: Array | None = None,
+    fall: Array = 0.0,
 ) -> State:
     """Takes the `prediction`, which is in the frame of the current root, into the world.
 
-    Planted feet stay where they were in the pose `before`. A foot in mid-swing rises by `lift` m.
+    Planted feet stay where they were in the pose `before`. A foot in mid-swing rises by `lift` m,
+    and one that is planted in the air comes down by `fall` m.
     """
     root = state.places[ROOT]
     joints = features.turned(prediction.joints, root[2:], into_root=False)
@@ -240,9 +246,10 @@ def advance(
         if lift is not None:
             top_speed = 2 * abs(state.pace) + 0.5  # of a swinging toe, roughly
             swings = length(velocities[character.pair("toe"), ::2]) / top_speed
-            rises = (1 - state.rest) * lift * jnp.minimum(swings, 1) ** 2
+            swings = jnp.minimum(swings, 1) ** 2
+            rises = (1 - state.rest) * lift * (swings - swings.min())  # The slower foot bears.
         world, offsets = posing.planted(
-            character, world, positions[0], before, offsets, contacts, rises
+            character, world, positions[0], before, offsets, contacts, rises, fall
         )
     pose = Pose(character.positions(world, positions[0]), world, velocities)
 

@@ -11,6 +11,7 @@ from motion_jax.lpn.features import Pose
 
 _SHORTEST_AIMED = 0.05  # m. A shorter bone's direction is mostly noise.
 _MAX_DRAG = 0.15  # m
+TOE_HEIGHT = 0.03  # m. A toe that is any higher does not stand.
 _RELEASE = 0.8  # of a foot's offset remains after each frame in the air
 _KNEE_SOFTNESS = np.radians(15)
 
@@ -48,15 +49,18 @@ def planted(
     offsets: Array,
     contacts: Array,
     rises: Array,
+    fall: Array = 0.0,
 ) -> tuple[Array, Array]:
     """`world` with the legs bent so that a toe in contact stays where it was, and none is under the
     floor. Also the toes' new `offsets` (2, 3), which fade once a foot lifts. A free foot goes
-    higher by its one of `rises` (2,)."""
+    higher by its one of `rises` (2,). A toe that is held in the air comes down by `fall` m."""
     eased = jnp.clip((contacts - 0.2) / 0.3, 0, 1)  # A faint contact must not drag a swing.
     hold = jnp.where(eased < 0.5, 2 * eased**2, 1 - 2 * (1 - eased) ** 2)[:, None]
     positions = character.positions(world, hips)
     toes = character.pair("toe")
-    offsets = hold * (before.positions[toes] - positions[toes]) + (1 - hold) * _RELEASE * offsets
+    held = before.positions[toes]
+    held = held.at[:, 1].add(-jnp.clip(held[:, 1] - TOE_HEIGHT, 0, fall))
+    offsets = hold * (held - positions[toes]) + (1 - hold) * _RELEASE * offsets
     offsets *= jnp.minimum(1, _MAX_DRAG / jnp.maximum(length(offsets), 1e-6))[:, None]
     moves = offsets.at[:, 1].max(-positions[toes, 1])
     moves = moves.at[:, 1].add((1 - hold[:, 0]) * rises)
