@@ -25,7 +25,7 @@ from motion_jax.skeletons import cycles
 from motion_jax.skeletons.animation_files import ANIMATION_SUFFIXES, open_animation
 from motion_jax.skeletons.clips import ClipLike, ClipsLike, as_clip, as_clips
 from motion_jax.skeletons.joints.fitting import to_joints
-from motion_jax.skeletons.playback import Playback
+from motion_jax.skeletons.playback import AuthoredLoop, Playback
 from motion_jax.skeletons.rigs.placing import put_on_rig
 from motion_jax.skeletons.rigs.rig import Rig, read_rig
 from motion_jax.skeletons.writing import write_on_body, write_on_rig
@@ -152,7 +152,9 @@ class Writer:
         body, playback, suffix = self.body, self.playback, path.suffix.lower()
         is_skinned = self.rig is not None and self.rig.skinned is not None
         if (playback.loop or is_skinned) and cycles.is_cycle(motion, body):
-            motion, playback = cycles.closed(motion, body), dataclasses.replace(playback, loop=True)
+            motion = cycles.closed(motion, body)
+            if not playback.loop:
+                playback = AuthoredLoop(True, playback.in_place, playback.root_motion)
         elif playback.loop:
             frames = cycles.find_cycle(motion, body)
             first += frames.start * (source.fps / motion.fps if source else 0)

@@ -68,7 +68,8 @@ class Destination:
             inside = (
                 p for p in self._paths.values() if p.resolve().is_relative_to(given.resolve())
             )
-            foreign = (p for p in inside if p.is_file() and not is_our_export(p))
+            is_skinned = bool(self._rig and self._rig.skinned)
+            foreign = (p for p in inside if p.is_file() and not is_our_export(p, is_skinned))
             is_marked = (out / OUTPUT_MARK).exists()
             self._kept |= {_identity(p): "also an input" for p in foreign if not is_marked}
 

@@ -72,9 +72,11 @@ def find_cycle(motion: Motion, body: BodyModel) -> slice:
         cost = (mismatch + 0.01) / (variance.clip(0) ** 0.5 + 0.005) * (size / motion.fps) ** 0.2
         best.append((cost.min(), starts[cost.argmin()], size, mismatch[cost.argmin()]))
     _, start, size, mismatch = min(best)
-    if mismatch > _POOR:
+    first, last = (poses[frame] @ about_z(yaw[frame]) for frame in (start, start + size))
+    gap = length(last - first).max()
+    if min(mismatch, gap) > _POOR:
         warn(
-            f"The clip never quite repeats: the ends of its best cycle are {100 * mismatch:.0f} cm "
+            f"The clip never quite repeats: the ends of its best cycle are {100 * gap:.0f} cm "
             "apart, so the loop departs from it. A longer take may have a better one."
         )
     turn = abs(np.degrees(yaw[start + size] - yaw[start]))

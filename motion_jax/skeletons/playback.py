@@ -7,11 +7,13 @@ import numpy as np
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
 from motion_jax.files.errors import InputError
+from motion_jax.geometry.arrays import length
 from motion_jax.geometry.skeleton import Animation, Skeleton
 from motion_jax.geometry.takes import LazyAnimation, Take
 from motion_jax.skeletons.supports import smooth_path
 
 _SWAY_SECONDS = 0.4  # The hips keep whatever is quicker than this.
+_STEADY = 0.15  # m from a straight line at a constant speed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +49,15 @@ class Playback:
             line = np.linspace(path[0], path[-1], len(path))
             return line + (path - line)[:-1].mean(0)
         return smooth_path(path, _SWAY_SECONDS, motion.fps)
+
+
+class AuthoredLoop(Playback):
+    """For a clip that ends as it began, where no loop was asked for. It may as well be a lunge."""
+
+    def travel(self, motion: Motion, body: BodyModel) -> np.ndarray:
+        line = super().travel(motion, body)
+        own = Playback(False, self.in_place, self.root_motion).travel(motion, body)
+        return line if length(own - line).max() < _STEADY else own
 
 
 def carried(take: Take, travel: np.ndarray, has_root_bone: bool) -> LazyAnimation:

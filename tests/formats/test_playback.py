@@ -138,6 +138,18 @@ def test_an_authored_loop_stays_whole_and_closed(real_data, tmp_path, name, loop
     assert len(world) == frames and abs(world[-1] - world[0]).max() < 2e-3
 
 
+def test_a_lunge_that_ends_as_it_began_keeps_its_timing(real_data, tmp_path):
+    (library,) = real_data("characters.tar.xz").rglob("library.gltf")
+    motion = read_motion(library, fit=FitOptions(animation="Sword_Attack_RM"))
+    motion = motion[np.arange(-72, len(motion)).clip(0)]  # It first stands for three seconds.
+    write_motion(motion, tmp_path / "a.glb", rig=library.with_name("human-male.glb"), in_place=True)
+    write_motion(motion, tmp_path / "plain.npz", in_place=True)
+    hips, plain = (read_motion(tmp_path / n).translation[:, :2] for n in ("a.glb", "plain.npz"))
+    assert np.ptp(motion.translation[:, :2], axis=0).max() > 1.3
+    assert np.ptp(hips[:48], axis=0).max() < 0.01
+    assert_allclose(hips - hips[0], plain - plain[0], atol=0.05)
+
+
 def test_a_clip_that_never_repeats_gets_a_warning(sample, tmp_path):
     fall = dataclasses.replace(sample[:20], translation=np.outer(np.linspace(1, 0, 20), [0, 0, 1]))
     with pytest.warns(InputWarning, match="never quite repeats"):

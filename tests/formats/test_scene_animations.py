@@ -1,5 +1,7 @@
 """Animations that are read from glTF and FBX files."""
 
+import shutil
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -92,10 +94,17 @@ def test_a_folders_characters_and_exports_are_passed_over(cli, sample, tmp_path)
     assert sorted(out.rglob("*.glb")) == [out / "ann/walk.glb", out / "bob/walk.glb"]
 
 
-def test_converting_in_place_replaces_a_result_and_never_a_character(cli, sample, tmp_path):
+@pytest.mark.parametrize("is_animated_by_us", [False, True])
+def test_converting_in_place_replaces_a_result_and_never_a_character(
+    cli, sample, tmp_path, tmp_path_factory, is_animated_by_us
+):
     for name in ("walk.bvh", "walk.glb", "hero.bvh"):
         write_motion(sample[:9], tmp_path / name)
-    before = foreign(tmp_path / "hero.glb", "").read_bytes()
+    rig = foreign(tmp_path_factory.mktemp("rig") / "hero.glb", "")
+    shutil.copy(rig, tmp_path)
+    if is_animated_by_us:
+        write_motion(sample[:9], tmp_path / "hero.glb", rig=rig)
+    before = (tmp_path / "hero.glb").read_bytes()
     status, printed, notes = cli("convert", tmp_path, tmp_path, "--format", "glb")
     assert status == 1 and "walk.glb: 9 frames" in printed and "would be lost" in notes
     assert (tmp_path / "hero.glb").read_bytes() == before

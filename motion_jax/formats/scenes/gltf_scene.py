@@ -53,6 +53,7 @@ def to_scene(gltf: Gltf) -> Scene:
         names = distinct([one.get("name") or "" for one in animations], "Animation")
         skins = [_bound(gltf, skin) for skin in document.get("skins", ())]
         shown = _in_default_scene(gltf)
+        is_all_ours = str(document["asset"].get("generator")).startswith(MAKER)
         return Scene(
             gltf.path,
             distinct([node.get("name") or "" for node in nodes], "node"),
@@ -65,8 +66,9 @@ def to_scene(gltf: Gltf) -> Scene:
                 if _moving(animation)
             },
             _vrm_roles(gltf),
-            str(document["asset"].get("generator")).startswith(MAKER)
+            is_all_ours
             or any(one.get("extras") == {"generator": MAKER} for one in animations[-1:]),
+            is_all_ours,
         )
 
 

@@ -35,8 +35,10 @@ def animations_in(path: Path) -> list[str]:
     return list(scene.animations) if (scene := _if_sound(path)) else []
 
 
-def is_our_export(path: Path) -> bool:
-    return bool((scene := _if_sound(path)) and scene.is_ours)
+def is_our_export(path: Path, on_a_character: bool) -> bool:
+    """A user's character with an animation of ours counts only if `on_a_character`."""
+    scene = _if_sound(path)
+    return scene is not None and (scene.is_ours if on_a_character else scene.is_all_ours)
 
 
 def without_characters(paths: Sequence[Path], takes_several: bool = True) -> list[Path]:

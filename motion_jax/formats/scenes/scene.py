@@ -53,6 +53,7 @@ class Scene:
     animations: Mapping[str, Callable[[], Clip]]
     roles: Mapping[str, int] = dataclasses.field(default_factory=dict)  # nodes, by body joint
     is_ours: bool = False  # We wrote the file.
+    is_all_ours: bool = False  # Its figure is ours too, and not a user's character.
 
     @cached_property
     def order(self) -> list[int]:
