@@ -93,19 +93,19 @@ def train(
     from motion_jax.training.checkpoints import saved_steps
     from motion_jax.training.hosts import from_lead
     from motion_jax.training.loop import train_task
-    from motion_jax.training.runs.folder import check_config, newer_terms
+    from motion_jax.training.runs.folder import check_config, newer_keys
 
     model, typed = _typed(config, **{"callback": callback} if callback else {})
     settings = as_plain(typed)
     completed = functools.partial(_completed, model, settings)
-    if newer := from_lead(lambda: newer_terms(locate(workdir), settings, completed)):
-        settings["loss"] |= dict.fromkeys(newer, 0.0)
-        changes: dict[str, Any] = {"loss": dict(settings["loss"])}
-        typed = dataclasses.replace(typed, **changes)
+    keys = from_lead(lambda: newer_keys(locate(workdir), settings, completed))
+    for section, name in (newer := [key.split(".", 1) for key in keys]):
+        settings[section][name] = type(settings[section][name])(0)
+        typed = model.config.of(settings)
     # Before the data is read, which can take minutes.
     from_lead(lambda: check_config(locate(workdir), settings, completed))
-    for name in newer:  # The stored config stays without them, for the next time.
-        del settings["loss"][name]
+    for section, name in newer:  # The stored config stays without them, for the next time.
+        del settings[section][name]
     if typed.init_from and saved_steps(locate(workdir)):
         # The run has all that it took from its parent, which may be gone by now.
         typed = dataclasses.replace(typed, init_from=str(workdir))

@@ -9,6 +9,7 @@ from pathlib import Path
 OPEN_BODY = Path(__file__).parent / "open_body"
 SAMPLE_CLIP = Path(__file__).parent / "sample.bvh"
 SAMPLE_SCENE = Path(__file__).parent / "lawn.jpg"
+FLOOR_FINDER = Path(__file__).parent / "floor_finder.safetensors"
 SHIPPED_MODELS = {
     f"{name}:small": Path(__file__).parent / f"{name}_small"
     for name in ("humos", "lpn", "move_in_2d")

@@ -12,7 +12,8 @@ from motion_jax.data.store import Example
 from motion_jax.files.errors import InputError
 from motion_jax.geometry.arrays import Array
 from motion_jax.move_in_2d.config import Conditioning
-from motion_jax.move_in_2d.model import AnyConditions, Conditions, ExtendedConditions
+from motion_jax.move_in_2d.floor.ground import MAP_SHAPE
+from motion_jax.move_in_2d.model import AnyConditions, Conditions, Directions, ExtendedConditions
 from motion_jax.nn.normalisation import Statistics, standardised
 
 # Begins the key of each of a config's `extra_conditions`, in a batch and in the statistics. A row
@@ -74,6 +75,16 @@ def drop_conditions(conditions: AnyConditions, settings: Conditioning, key: Arra
             values += deviation * jax.random.normal(for_noise[index], jnp.shape(values))
         kept.append(jnp.where((case == 0) | (case == index + 1), 0, values))
     return conditions._replace(text=kept[0], scene=kept[1])
+
+
+def directions_of(
+    shown: Conditioning, floor: Array | None, clean: Array, is_known: Array = False
+) -> Directions:
+    """Those that a model has, for the standardised windows `clean` (..., T, 147)."""
+    floor = jnp.zeros((*clean.shape[:-2], *MAP_SHAPE)) if floor is None else floor
+    is_known = jnp.broadcast_to(is_known, clean.shape)
+    known = (jnp.where(is_known, clean, 0), is_known) if shown.known_share else ()
+    return Directions(floor if shown.floor else None, *known)
 
 
 def example_conditions(

@@ -10,7 +10,7 @@ import flax.linen as nn
 
 from motion_jax.files.limits import MAX_FPS, MIN_FPS
 from motion_jax.files.schema import MAX_SIZE, Count, Range, Share, Size, Weight, check_rules
-from motion_jax.move_in_2d.model import Denoiser
+from motion_jax.move_in_2d.model import Denoiser, takes
 from motion_jax.move_in_2d.representations import camera_space, grounded
 from motion_jax.training.config import NetworkConfig
 
@@ -32,7 +32,7 @@ class EncoderNames:
 
 @dataclasses.dataclass(frozen=True)
 class Conditioning:
-    """How often training drops a condition, and how much noise it adds to one."""
+    """How often training drops a condition, how much noise it adds, and what else it shows."""
 
     drop_both: Share = 0.1
     drop_text: Share = 0.0
@@ -41,6 +41,8 @@ class Conditioning:
     standardise: bool = False
     text_noise: Annotated[float, Range(0, 10)] = 0.0  # standard deviations
     scene_noise: Annotated[float, Range(0, 10)] = 0.0
+    floor: bool = False  # Whether the denoiser is shown a map of the free floor.
+    known_share: Share = 0.0  # of the windows, in which it is shown some of the clean values
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Sampling:
     guidance: Annotated[float, Range(0, 20)] = 2.5
     guides_scene: bool = True  # If not, only the text is pushed, and not the person's place.
     smoothing: Annotated[float, Range(0, 20)] = 0.0  # the deviation of a Gaussian, in frames
+    # A prompt's features are moved so many times their distance from those with the other side.
+    side_guidance: Annotated[float, Range(0, 10)] = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -164,6 +168,14 @@ class MoveIn2dConfig(NetworkConfig):
     def features(self) -> ModuleType:
         """The module of the `representation`."""
         return _REPRESENTATIONS[self.representation]
+
+    @property
+    def shown(self) -> Conditioning:
+        """`conditions`, less the `Directions` where the network or representation has no use for
+        them."""
+        if self.representation == "grounded" and takes(self.module, "directions"):
+            return self.conditions
+        return dataclasses.replace(self.conditions, floor=False, known_share=0.0)
 
     def make_network(self) -> Denoiser:
         """The Linen module, as inference uses it."""

@@ -1,5 +1,6 @@
 """The cosine schedule, and sampling from a network that predicts the clean clip."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -31,33 +32,45 @@ def guided(unconditional: Array, conditional: Array, scale: Array) -> Array:
     return unconditional + scale * (conditional - unconditional)
 
 
+def chosen_steps(steps: int, count: int) -> np.ndarray:
+    """At most `count` of the `steps`, evenly spaced, from the last down."""
+    return np.linspace(steps, 0, min(count, steps), endpoint=False).round().astype(int) - 1
+
+
 def sample(
     predict: Callable[[Array, Array], Array],
     key: Array,
-    shape: tuple[int, ...],
+    start: tuple[int, ...] | Array,
     levels: np.ndarray,
     num_steps: int = 50,
     eta: float = 0.0,
+    steer: Callable[[Array, Array], tuple[Array, Array]] | None = None,
 ) -> Array:
     """One scan over `num_steps` evenly spaced steps. `predict(noisy, step)` gives the clean clip.
 
-    `eta` = 0 is DDIM. `eta` = 1 over every step is the paper's DDPM.
+    `eta` = 0 is DDIM. `eta` = 1 over every step is the paper's DDPM. `start` is the first noise, or
+    its shape. `key` may be one for each row. `steer` stands in for `predict`, and also gives a
+    shift of the clean clip, which is carried on whole: the estimated noise stays as it is.
     """
-    steps = (
-        np.linspace(len(levels), 0, min(num_steps, len(levels)), endpoint=False).round().astype(int)
-        - 1
-    )
+    steps = chosen_steps(len(levels), num_steps)
     # In float64, since the first levels are within 1e-4 of 1.
     now, then = levels[steps], np.append(levels[steps[1:]], 1)
     variance = eta**2 * (1 - then) / (1 - now) * (1 - now / then)
     of_noisy = np.sqrt(np.maximum(1 - then - variance, 0) / (1 - now))
-    weights = np.stack([np.sqrt(then) - of_noisy * np.sqrt(now), of_noisy, np.sqrt(variance)], -1)
+    of_clean = np.sqrt(then) - of_noisy * np.sqrt(now)
+    weights = np.stack([of_clean, of_noisy, np.sqrt(variance), np.sqrt(then)], -1)
+    shape = start if isinstance(start, tuple) else start.shape
+    split, normal = jax.random.split, functools.partial(jax.random.normal, shape=shape)
+    if key.shape:
+        split = jax.vmap(split, (0, None), 1)
+        normal = jax.vmap(functools.partial(jax.random.normal, shape=shape[1:]))
 
     def denoise(noisy: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, None]:
-        step, (of_clean, of_noisy, of_fresh), key = inputs
-        fresh = of_fresh * jax.random.normal(key, shape) if eta else 0
-        return of_clean * predict(noisy, step) + of_noisy * noisy + fresh, None
+        step, (of_clean, of_noisy, of_fresh, of_shift), key = inputs
+        fresh = of_fresh * normal(key) if eta else 0
+        clean, shift = steer(noisy, step) if steer else (predict(noisy, step), 0)
+        return of_clean * clean + of_noisy * noisy + fresh + of_shift * shift, None
 
-    keys = jax.random.split(key, len(steps) + 1)
+    keys = split(key, len(steps) + 1)
     inputs = steps, weights.astype(np.float32), keys[1:]
-    return jax.lax.scan(denoise, jax.random.normal(keys[0], shape), inputs)[0]
+    return jax.lax.scan(denoise, normal(keys[0]) if start is shape else start, inputs)[0]

@@ -1,37 +1,42 @@
 """From a sentence and a photo to a clip, and the camera that shows it there."""
 
-import os
-import re
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from PIL import Image
 
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import BodyLike, as_body
-from motion_jax.body.motion import Motion, turned_root
+from motion_jax.body.motion import Motion
 from motion_jax.files.arguments import as_number, as_whole, shown
 from motion_jax.files.errors import InputError, warn
-from motion_jax.files.locations import expanded
-from motion_jax.geometry.camera import Camera, centred_camera
+from motion_jax.geometry.arrays import Array
+from motion_jax.geometry.camera import Camera
+from motion_jax.move_in_2d import prompts, undirected
 from motion_jax.move_in_2d.data.dataset import has_scenes
-from motion_jax.move_in_2d.inference import SHIPPED, MoveIn2d, load_move_in_2d
-from motion_jax.move_in_2d.scene import backdrop, framing, pictures
+from motion_jax.move_in_2d.direction import script
+from motion_jax.move_in_2d.direction.directing import Director
+from motion_jax.move_in_2d.direction.goals import Goals
+from motion_jax.move_in_2d.direction.keeping import Keep, as_kept
+from motion_jax.move_in_2d.direction.planning import MAX_SECONDS, Request
+from motion_jax.move_in_2d.direction.sampler import Conditioned
+from motion_jax.move_in_2d.direction.stage import Stage
+from motion_jax.move_in_2d.floor.ground import Floor
+from motion_jax.move_in_2d.inference import SHIPPED, MoveIn2d, as_model
+from motion_jax.move_in_2d.scene import backdrop, framing, looking, pictures
+from motion_jax.move_in_2d.scene.looking import MaskLike, SceneLike
 from motion_jax.physics import refinement
-from motion_jax.skeletons.tracking.levelling import Levelled, Seen, levelled
-from motion_jax.skeletons.tracking.mean_body import mean_joints
+from motion_jax.physics.terms import PosedBody
 
-SECONDS = (0.5, 120.0)
-MAX_PROMPT = 10_000  # characters
-_FAMILIAR = 0.55  # as `MoveIn2d.familiarity` measures it
-# Where the action happens does not make it a strange one.
-_PLACE = r"(?i)\s(?:in|on|at|by|across|along|through|past|near|towards?)\s"
+Pixel = tuple[float, float]
+
+SECONDS = (0.5, MAX_SECONDS)
 _TINY = 0.02  # of the photo's height, for one metre of the person
 _BACKDROP_SIZE = (3 * pictures.WIDTH, 3 * pictures.HEIGHT)
-_NARROWEST = 15.0  # degrees. Under a longer lens, a depth is a code for the size and no distance.
+_AT_ONCE = 16  # clips
 
 
 class Generated(NamedTuple):
@@ -39,7 +44,8 @@ class Generated(NamedTuple):
 
     Attributes:
         motion: On the mean neutral body, in metres in the Z-up world. It stands on the floor at
-            z = 0, and starts over the origin.
+            z = 0, and starts over the origin. With `keep`, it has the body, the frame rate and the
+            world of the first kept clip.
         camera: The photo's camera, in that world and in the photo's pixels.
         photo: Upright, in RGB. If none was given, it shows an empty floor.
         body: The body model that the motion is on.
@@ -53,118 +59,188 @@ class Generated(NamedTuple):
 
 def generate(
     text: str,
-    scene: str | Path | Image.Image | None = None,
+    scene: SceneLike | None = None,
     *,
     seconds: float | None = None,
     seed: int = 0,
-    at: tuple[float, float] | None = None,
+    at: Pixel | None = None,
     refine: bool = False,
     model: MoveIn2d | str | Path = SHIPPED,
     body: BodyLike | None = None,
     conditions: Mapping[str, Any] | None = None,
+    then: str | Sequence[str] = (),
+    to: Pixel | None = None,
+    via: Sequence[Pixel] = (),
+    seat: Pixel | None = None,
+    floor: Floor | MaskLike | None = None,
+    field_of_view: float | None = None,
+    keep: Sequence[Keep] = (),
+    cost: Callable[[PosedBody], Array] | None = None,
 ) -> Generated:
     """A person who does what `text` says, in the photo `scene` or else on an empty floor.
 
-    `seconds` defaults to the model's window. `at` is the pixel (column, row) of the ground on which
-    the person starts. `refine` plants the feet through the physics. `conditions` has values, by
-    name, for any `extra_conditions` that the model was trained with.
+    `then` has further actions. `seconds` defaults to the model's window for each, or to what the
+    way takes. `at`, `via` and `to` are pixels (column, row) of the floor on which to start, to pass
+    and to end, and `seat` is one to sit on. `floor` is a mask that replaces the floor that is
+    found, or the result of `find_floor`. `field_of_view` is in degrees across the photo's width.
+
+    `keep` has frames or joints of other clips. `cost` is a differentiable function of a
+    `PosedBody`, in square metres, that the sampler lowers. `refine` also balances the clip through
+    the physics. `conditions` has values, by name, for any `extra_conditions` of the model.
     """
-    seconds, seed = (
-        None if seconds is None else as_number(seconds, "seconds"),
-        as_whole(seed, "seed"),
-    )
-    at = None if at is None else _as_pixel(at)
-    _check(text, seconds, seed)
-    if scene is None:
-        if at is not None:
-            raise InputError("--at is a pixel of the photo. Give --scene too.")
-        photo = Image.new("RGB", _BACKDROP_SIZE)
-    elif isinstance(scene, Image.Image):
-        photo = pictures.as_rgb(scene)
-    elif isinstance(scene, str | os.PathLike):
-        photo = pictures.read_photo(expanded(scene))
+    if not isinstance(text, str):
+        raise InputError(f"text is {shown(text)}. Give one sentence, such as 'a person walks'.")
+    places = {"at": at, "to": to, "via": via, "seat": seat}
+    photo = {"floor": floor, "field_of_view": field_of_view}
+    choices = {"seconds": seconds, "seed": seed, "refine": refine, "conditions": conditions}
+    directions = {"then": then, "keep": keep, "cost": cost}
+    options: dict[str, Any] = places | photo | choices | directions
+    return next(generate_many(text, scene, model=model, body=body, **options))
+
+
+def generate_many(
+    texts: str | Sequence[str],
+    scene: SceneLike | None = None,
+    *,
+    count: int = 1,
+    seconds: float | None = None,
+    seed: int = 0,
+    at: Pixel | None = None,
+    refine: bool = False,
+    model: MoveIn2d | str | Path = SHIPPED,
+    body: BodyLike | None = None,
+    conditions: Mapping[str, Any] | None = None,
+    then: str | Sequence[str] = (),
+    to: Pixel | None = None,
+    via: Sequence[Pixel] = (),
+    seat: Pixel | None = None,
+    floor: Floor | MaskLike | None = None,
+    field_of_view: float | None = None,
+    keep: Sequence[Keep] = (),
+    cost: Callable[[PosedBody], Array] | None = None,
+) -> Iterator[Generated]:
+    """Yields `count` clips for each of the `texts` in turn, which are sampled in batches.
+
+    A text's clips are those that `generate` makes with the seeds `seed`, `seed + 1` and so on.
+    """
+    texts, later = prompts.as_prompts(texts, "text"), prompts.as_prompts(then or (), "then")
+    seeds = _seeds(seed, count, len(texts))
+    seconds = None if seconds is None else _checked_seconds(seconds)
+    photo = None if scene is None else looking.as_photo(scene)
+    goals = Goals.of(at, via, to, seat, photo.size if photo else None)
+    _check_floor(floor, field_of_view, photo)
+    if cost is not None and not callable(cost):
+        raise InputError(f"cost is {shown(cost)}. Give a function of a PosedBody.")
+    model, body = as_model(model), as_body(body)
+    kept = as_kept(() if keep is None else keep, body)
+    if kept and goals.needs_route:
+        raise InputError("Kept frames settle the path, so give only one of the pixels.")
+    frames = None if seconds is None else max(round(seconds * model.config.fps), 2)
+    cleaned = functools.partial(refinement.refine, body=body) if refine else lambda motion: motion
+
+    scripts = [script.split_actions([text, *later]) for text in texts]
+    is_asked = bool(later or goals.ends or kept or cost) or not (floor is field_of_view is None)
+    is_directed = _is_directed(model, is_asked, any(len(actions) > 1 for actions in scripts))
+    shared, patches = _seen(photo, model, conditions)
+    if is_directed:
+        own = _floor(photo, patches, floor, field_of_view, model)
+        if model.manifest["encoders"].get("has_floors") is not False:
+            shared["floor"] = own.from_above()
+        encoded = prompts.encode([action for actions in scripts for action in actions], model)
+        conditioned = Conditioned(model, model.own_prompts | encoded, shared)
+        director = Director(conditioned, body, Stage.of(own, goals), photo is not None, cleaned)
+        requests = [Request(one, n, frames, goals, kept, cost) for one in scripts for n in seeds]
+        batches = (requests[n : n + _AT_ONCE] for n in range(0, len(requests), _AT_ONCE))
+        clips: Any = (clip for batch in batches for clip in director.direct(batch))
     else:
-        raise InputError(f"scene is {shown(scene)}. Give a photo's path, or a PIL image.")
-    if at is not None and not (0 <= at[0] <= photo.width and 0 <= at[1] <= photo.height):
+        if photo and goals.at is None and not has_scenes(model.manifest):
+            warn(
+                "The model was trained without scenes, so it cannot find the ground. --at shows it."
+            )
+        encoded = prompts.encode(texts, model)
+        rows = np.stack([encoded[text] for text in texts for _ in seeds])
+        frames = frames or model.config.frames
+        made = undirected.sample_clips(model, rows, seeds * len(texts), shared, frames)
+        placing = photo.size if photo else _BACKDROP_SIZE, goals.at, photo is not None
+        clips = (undirected.placed(one, *placing, model, body, cleaned) for one in made)
+    return (_shown(motion, camera, photo, body) for motion, camera in clips)
+
+
+def _is_directed(model: MoveIn2d, is_asked: bool, has_sequence: bool) -> bool:
+    """A model that was trained without directions works as it always has, unless it is asked to."""
+    if is_asked and model.config.representation != "grounded":
         raise InputError(
-            f"{at[0]:g},{at[1]:g} is outside the photo, which is {photo.width} × {photo.height}."
+            "This model has the paper's camera-space representation, which takes one prompt and "
+            "--at. Sequences, goals, floors, kept frames and costs need a grounded one."
         )
-    model = model if isinstance(model, MoveIn2d) else load_move_in_2d(model)
-    body, fps = as_body(body), model.config.fps
-    frames = model.config.frames if seconds is None else max(round(seconds * fps), 2)
-    is_blind = not has_scenes(model.manifest)
-    if is_blind and scene is not None and at is None:
-        warn("The model was trained without scenes, so it cannot find the ground. --at shows it.")
-    seen = backdrop.usual_scene() if is_blind or scene is None else pictures.on_canvas(photo)
-    extras, encoded = model.extras(conditions or {}), _encode(text, seen.canvas, model)
-    (features,) = model.sample(jax.random.key(seed), *encoded, np.array([frames]), extras)
-    motion, camera = _in_photo(model.decode(features, body), photo, model, body)
-    if refine:
-        motion = refinement.refine(motion, body)
+    shown = model.config.shown
+    takes_directions = bool(shown.floor or shown.known_share)
+    return is_asked or (takes_directions and (has_sequence or looking.can_find_floor(model)))
+
+
+def _seen(
+    photo: Image.Image | None, model: MoveIn2d, conditions: Mapping[str, Any] | None
+) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+    """The conditions of every window but the text and the floor, and any patches for the finder."""
+    shared = {key: rows[0] for key, rows in model.extras(conditions or {}).items()}
+    own = looking.patches_of(pictures.on_canvas(photo).canvas, model) if photo else None
+    if (patches := own) is None or not has_scenes(model.manifest):
+        patches = looking.patches_of(backdrop.usual_scene().canvas, model)
+    shared["scene"] = model.encoders.pooled(patches[None])[0]
+    return shared, own if looking.can_find_floor(model) else None
+
+
+def _floor(
+    photo: Image.Image | None,
+    patches: np.ndarray | None,
+    floor: Floor | MaskLike | None,
+    field_of_view: float | None,
+    model: MoveIn2d,
+) -> Floor:
+    if photo is None:
+        return backdrop.open_floor(_BACKDROP_SIZE)
+    if isinstance(floor, Floor):
+        return looking.usable(floor)
+    if patches is None and floor is None:
+        warn("This model's scene encoder cannot find the floor. Give a mask as --floor.")
+    return looking.usable(looking.floor_in(photo, patches, field_of_view, floor))
+
+
+def _shown(motion: Motion, camera: Camera, photo: Image.Image | None, body: BodyModel) -> Generated:
     joints = motion.joints(body)
-    if at is not None:
-        camera = framing.started_at(joints, camera, np.array(at))
-    elif model.config.representation == "grounded" or scene is None:
-        # Only then is the floor known well enough, or is there no picture to agree with.
-        camera = framing.kept_inside(joints, camera)
-    _warn_if_hard_to_see(joints, camera)
-    return Generated(motion, camera, backdrop.seen_by(camera) if scene is None else photo, body)
-
-
-def _warn_if_hard_to_see(joints: np.ndarray, camera: Camera) -> None:
     pixels_a_metre = camera.focal / np.median(camera.to_camera_space(joints)[..., 2])
     if (share := framing.share_inside(joints, camera)) < 0.9:
         warn(f"Only {share:.0%} of the motion is inside the photo.")
     elif pixels_a_metre < _TINY * camera.height:
         warn("The person is tiny, since the motion needs much room. Ask for fewer seconds.")
+    return Generated(motion, camera, photo or backdrop.seen_by(camera), body)
 
 
-def _as_pixel(at: Any) -> tuple[float, float]:
-    parts = at.split(",") if isinstance(at, str) else at
-    if np.shape(parts) != (2,):
-        raise InputError(f"at is {shown(at)}. Give a pixel as (column, row).")
-    return as_number(parts[0], "at"), as_number(parts[1], "at")
+def _seeds(seed: Any, count: Any, texts: int) -> list[int]:
+    seed, count = as_whole(seed, "seed"), as_whole(count, "count")
+    if not 1 <= count * texts <= prompts.MAX_CLIPS or count < 1:
+        raise InputError(
+            f"{count * texts:,} clips were asked for. Give 1 to {prompts.MAX_CLIPS:,}."
+        )
+    if not 0 <= seed <= 2**32 - count:
+        raise InputError(f"The seed is {seed}. Give a whole number from 0 to {2**32 - count:,}.")
+    return list(range(seed, seed + count))
 
 
-def _check(text: str, seconds: float | None, seed: int) -> None:
-    if not isinstance(text, str):
-        raise InputError(f"text is {shown(text)}. Give one sentence, such as 'a person walks'.")
-    if not any(map(str.isalnum, text)):
-        raise InputError("The prompt is empty. Say what the person does, such as 'a person walks'.")
-    if len(text) > MAX_PROMPT:
-        raise InputError(f"The prompt is longer than {MAX_PROMPT:,} characters. Give one sentence.")
-    if seconds is not None and not SECONDS[0] <= seconds <= SECONDS[1]:
+def _checked_seconds(seconds: Any) -> float:
+    if not SECONDS[0] <= (seconds := as_number(seconds, "seconds")) <= SECONDS[1]:
         raise InputError(
             f"{seconds:g} seconds were asked for. Give {SECONDS[0]} to {SECONDS[1]:g}."
         )
-    if not 0 <= seed < 2**32:
-        raise InputError(f"The seed is {seed}. Give a whole number from 0 to {2**32 - 1:,}.")
+    return seconds
 
 
-def _encode(text: str, canvas: Image.Image, model: MoveIn2d) -> tuple[np.ndarray, np.ndarray]:
-    # A model that has seen only soft views, cut from small panoramas, is shown a soft one.
-    detail = model.manifest["encoders"]["detail"]
-    soft = canvas.resize(
-        (detail, round(detail * canvas.height / canvas.width)), Image.Resampling.BOX
-    )
-    text = text.encode(errors="replace").decode()
-    words = model.encoders.text([text, re.split(_PLACE, text.strip())[0]])
-    scene = model.encoders.scene([soft.resize(canvas.size, Image.Resampling.BILINEAR)])
-    model.check_widths(words, scene)
-    if model.config.network.get("text") != "none" and model.familiarity(words) < _FAMILIAR:
-        warn("The prompt is far from every caption in training, so the action may be wrong.")
-    return words[:1], scene
-
-
-def _in_photo(
-    clip: Levelled, photo: Image.Image, model: MoveIn2d, body: BodyModel
-) -> tuple[Motion, Camera]:
-    degrees = model.manifest["encoders"]["field_of_view"]
-    focal = pictures.focal_length(degrees) / pictures.canvas_scale(*photo.size)
-    if degrees < _NARROWEST:
-        motion, rotation, position = clip
-        pelvis = (motion.translation + mean_joints(body)[0] - position) @ rotation.T
-        seen = Seen(turned_root(motion.poses, rotation), pelvis, motion.fps)
-        usual = np.hypot(*photo.size)
-        clip, focal = levelled(seen.refocused(usual / focal), body), usual
-    return clip.motion, centred_camera(clip.rotation, clip.position, focal, np.array(photo.size))
+def _check_floor(floor: Any, field_of_view: Any, photo: Image.Image | None) -> None:
+    for name, value in (("floor", floor), ("field-of-view", field_of_view)):
+        if value is not None and photo is None:
+            raise InputError(f"--{name} belongs to a photo. Give --scene too.")
+    if isinstance(floor, Floor) and photo:
+        if (floor.camera.width, floor.camera.height) != photo.size:
+            raise InputError("The floor was found in a photo of another size. Give that photo.")
+        if field_of_view is not None:
+            raise InputError("A Floor has its camera. Give field_of_view to find_floor instead.")

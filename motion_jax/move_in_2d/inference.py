@@ -17,19 +17,22 @@ from motion_jax.bundles.stablehlo import Program
 from motion_jax.files.errors import InputError
 from motion_jax.files.manifests import check_layout
 from motion_jax.files.schema import as_plain, is_size, parse
-from motion_jax.geometry.arrays import Array, full_precision, unit
-from motion_jax.move_in_2d import diffusion
+from motion_jax.geometry.arrays import Array, unit
 from motion_jax.move_in_2d.conditions import (
     EXTRA,
     as_vector,
+    directions_of,
     example_conditions,
     standard_conditions,
 )
-from motion_jax.move_in_2d.config import CHANNELS, Diffusion, MoveIn2dConfig, Sampling
+from motion_jax.move_in_2d.config import CHANNELS, MoveIn2dConfig, Sampling
 from motion_jax.move_in_2d.data.dataset import ENCODERS_LAYOUT
+from motion_jax.move_in_2d.direction import script
 from motion_jax.move_in_2d.encoders.conditioning import Encoders
-from motion_jax.move_in_2d.model import Denoiser, denoise, takes_training
-from motion_jax.nn.normalisation import Statistics, restored, standardised
+from motion_jax.move_in_2d.model import keywords
+from motion_jax.move_in_2d.sampling import Sampler, sample_window
+from motion_jax.move_in_2d.scene import backdrop
+from motion_jax.nn.normalisation import Statistics
 from motion_jax.nn.variables import Variables, by_path
 from motion_jax.skeletons.tracking.levelling import Levelled
 from motion_jax.training.runs.trained import load_trained
@@ -58,8 +61,8 @@ class MoveIn2d:
         return Encoders(as_plain(self.config.encoders), *self.encoder_folders)
 
     def with_sampling(self, **changes: Any) -> "MoveIn2d":
-        """The same model with other values for `steps`, `eta`, `guidance`, `guides_scene` or
-        `smoothing`, the keys of the config's `sampling`. None changes nothing."""
+        """The same model with other values for keys of the config's `sampling`, such as `steps`,
+        `eta` and `guidance`. None changes nothing."""
         changes = {key: value for key, value in changes.items() if value is not None}
         sampling = parse(Sampling, as_plain(self.config.sampling) | changes, "sampling.")
         manifest = self.manifest | {"config": self.bundle.config | {"sampling": as_plain(sampling)}}
@@ -78,19 +81,34 @@ class MoveIn2d:
         usual = captions.mean(0)  # What all captions share, such as "a person", says nothing.
         return float((unit(captions - usual) @ unit(text - usual).T).max())
 
-    def check_widths(self, text: Array, scene: Array) -> None:
-        for kind, features in (("text", text), ("scene", scene)):
-            if features.shape[-1] != (width := self.manifest["encoders"][f"{kind}_width"]):
-                raise InputError(
-                    f"The {kind} encoder gives {features.shape[-1]} numbers, and the model was "
-                    f"trained on {width}. Give {getattr(self.config.encoders, kind)}."
-                )
+    def check_width(self, kind: str, features: Array) -> None:
+        if features.shape[-1] != (width := self.manifest["encoders"][f"{kind}_width"]):
+            raise InputError(
+                f"The {kind} encoder gives {features.shape[-1]} numbers, and the model was "
+                f"trained on {width}. Give {getattr(self.config.encoders, kind)}."
+            )
+
+    @functools.cached_property
+    def sampler(self) -> Sampler:
+        return Sampler.of(self.config)
+
+    @functools.cached_property
+    def own_prompts(self) -> dict[str, np.ndarray]:
+        """The features of the actions that a sequence may gain, such as getting up."""
+        features = self.encoders.text(script.PROMPTS)
+        return dict(zip(script.PROMPTS, features, strict=True))
 
     @functools.cached_property
     def example(self) -> dict[str, np.ndarray]:
         """Zeros in the shapes of one example's conditions."""
         encoders = self.manifest["encoders"] | as_plain(self.config.encoders)
         return example_conditions(encoders, self.variables["statistics"])
+
+    def completed(self, given: Mapping[str, Array]) -> dict[str, Array]:
+        """A batch of conditions, with the extra ones that it lacks left out, and an open floor."""
+        rows = len(given["text"])
+        left_out = {k: np.full((rows, *v.shape), np.nan, v.dtype) for k, v in self.example.items()}
+        return left_out | {"floor": np.tile(backdrop.open_map(), (rows, 1, 1))} | dict(given)
 
     def extras(self, values: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """A user's values for some of the `extra_conditions`, as a batch of one."""
@@ -115,73 +133,32 @@ class MoveIn2d:
     ) -> list[np.ndarray]:
         """Features (frames, 147) for each row of the encoders' outputs and of `frames` (B,).
 
-        Past its window, the model goes on from the last frames that it made.
+        `key` is one for all, or one for each row. Past its window, the model goes on from the last
+        frames that it made.
         """
-        window, run = self.config.frames, _program(self.config)
-        left_out = {
-            k: np.full((len(text), *v.shape), np.nan, v.dtype) for k, v in self.example.items()
-        }
-        given = left_out | {"text": text, "scene": scene} | dict(extras or {})
+        window, run = self.config.frames, functools.partial(sample_window, self.sampler)
+        given = self.completed({"text": text, "scene": scene} | dict(extras or {}))
+        fold_in = jax.vmap(jax.random.fold_in, (0, None)) if key.shape else jax.random.fold_in
         overlap = max(min(window // 4, 24), 1)
         made = np.zeros((len(text), max(frames) + window, CHANNELS), np.float32)
         for start in range(0, max(max(frames) - overlap, 1), window - overlap):
             valid = start + np.arange(window) < frames[:, None]
             # The hold on those frames fades. A sudden end to it would show as a jolt.
             hold = bool(start) * np.clip(1.5 - 1.5 * np.arange(window) / overlap, 0, 1)
-            part, own = made[:, start : start + window], jax.random.fold_in(key, start)
+            part, own = made[:, start : start + window], fold_in(key, start)
             part[:] = run(self.variables, own, given, valid, part, hold.astype(np.float32))
         return [clip[:count] for clip, count in zip(made, frames, strict=True)]
 
     def decode(self, features: np.ndarray, body: BodyModel) -> Levelled:
+        return self.config.features.decode(self.smoothed(features), body, self.config.fps)
+
+    def smoothed(self, features: np.ndarray) -> np.ndarray:
         if deviation := self.config.sampling.smoothing:
             # Mirrored about their ends' values, so that limbs do not slow down there.
             margin = min(int(4 * deviation) + 1, len(features) - 1)
             padded = np.pad(features, ((margin, margin), (0, 0)), "reflect", reflect_type="odd")
             features = ndimage.gaussian_filter1d(padded, deviation, 0)[margin:][: len(features)]
-        return self.config.features.decode(features, body, self.config.fps)
-
-
-def _program(config: MoveIn2dConfig) -> Any:
-    scales = np.full(CHANNELS, config.sampling.guidance)
-    if not config.sampling.guides_scene:  # Pushed by the text, a person leaves the picture.
-        scales[config.features.PLACEMENT] = 1
-    sampling = dataclasses.replace(config.sampling, smoothing=0)  # It is no reason to compile anew.
-    fixed = config.make_network(), config.diffusion, sampling, tuple(scales.tolist())
-    return functools.partial(_sample_window, *fixed)
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
-def _sample_window(
-    network: Denoiser,
-    schedule: Diffusion,
-    sampling: Sampling,
-    guidance: tuple[float, ...],
-    variables: Variables,
-    key: Array,
-    conditions: Mapping[str, Array],
-    valid: Array,
-    known: Array,
-    hold: Array,
-) -> Array:
-    """(B, T, 147). Where `hold` (T,) is 1, the frames come out as they are in `known`."""
-    statistics = variables["statistics"]
-    given = standard_conditions(conditions, statistics)
-    dropped = given._replace(text=0 * given.text, scene=(not sampling.guides_scene) * given.scene)
-    both = jax.tree.map(lambda *rows: jnp.concatenate(rows), dropped, given)
-    known = standardised(known, statistics, "motion")
-
-    def predict(noisy: Array, step: Array) -> Array:
-        twice = jnp.vstack([noisy, noisy])
-        inputs = twice, jnp.full(twice.shape[:1], step), jnp.vstack([valid, valid])
-        with full_precision():
-            clean: Array = denoise(network, variables["params"], (*inputs, both))
-        without, conditioned = jnp.split(clean, 2)
-        guided = diffusion.guided(without, conditioned, jnp.array(guidance))
-        return guided + hold[:, None] * (known - guided)
-
-    levels = diffusion.alphas_cumprod(schedule.steps, schedule.snr_scale)
-    made = diffusion.sample(predict, key, known.shape, levels, sampling.steps, sampling.eta)
-    return restored(made, statistics, "motion")
+        return features
 
 
 def load_move_in_2d(
@@ -201,6 +178,10 @@ def load_move_in_2d(
     return dataclasses.replace(model, encoder_folders=(text_encoder, scene_encoder))
 
 
+def as_model(model: MoveIn2d | str | Path) -> MoveIn2d:
+    return model if isinstance(model, MoveIn2d) else load_move_in_2d(model)
+
+
 def initial_parameters(
     config: MoveIn2dConfig, encoders: Mapping[str, Any], statistics: Statistics, key: Array
 ) -> Variables:
@@ -209,8 +190,8 @@ def initial_parameters(
     noisy, valid = np.zeros((1, config.frames, CHANNELS)), np.ones((1, config.frames), bool)
     inputs = noisy, np.zeros(1, np.int32), valid, standard_conditions(example, statistics)
     network = config.make_network()
-    mode: dict[str, Any] = {"training": False} if takes_training(network) else {}
-    variables = dict(network.init(key, *inputs, **mode))
+    named = keywords(network, directions_of(config.shown, None, noisy))
+    variables = dict(network.init(key, *inputs, **named))
     for name in variables.keys() - {"params"}:
         raise InputError(
             f"{type(network).__name__} has the collection '{name}', as batch norm does. A denoiser "
@@ -257,12 +238,14 @@ def completed(bundle: Bundle) -> Bundle:
 
 def make_program(model: MoveIn2d) -> Program:
     """The whole sampler for one window. docs/bundles.md has the batch."""
-    frames, run = model.config.frames, _program(model.config)
+    frames, run = model.config.frames, functools.partial(sample_window, model.sampler)
 
     def sample(batch: dict[str, Array]) -> dict[str, Array]:
         key = jax.random.fold_in(jax.random.key(batch["seed"][0]), 0)
         known = jnp.zeros((*batch["valid"].shape, CHANNELS))
-        return {"motion": run(model.variables, key, batch, batch["valid"], known, np.zeros(frames))}
+        floor = jnp.broadcast_to(backdrop.open_map(), (len(known), *backdrop.open_map().shape))
+        given = batch | {"floor": floor}
+        return {"motion": run(model.variables, key, given, batch["valid"], known, np.zeros(frames))}
 
     own = {"valid": np.ones(frames, bool), "seed": np.zeros((), np.uint32)}
     return Program(sample, model.example | own)

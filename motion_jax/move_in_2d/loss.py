@@ -15,12 +15,14 @@ from motion_jax.geometry.arrays import Array, Mean, take
 from motion_jax.move_in_2d import diffusion
 from motion_jax.move_in_2d.conditions import (
     EXTRA,
+    directions_of,
     drop_conditions,
     drop_extras,
     standard_conditions,
 )
 from motion_jax.move_in_2d.config import BODY_TERMS, Conditioning
-from motion_jax.move_in_2d.model import Denoiser, denoise, takes_training
+from motion_jax.move_in_2d.known import draw_mask
+from motion_jax.move_in_2d.model import Denoiser, denoise, takes
 from motion_jax.move_in_2d.representations import grounded
 from motion_jax.nn.normalisation import restored, standardised
 from motion_jax.nn.precision import at_precision
@@ -50,7 +52,7 @@ def denoising_loss(
     statistics, valid = variables["statistics"], batch["valid"] & batch["present"][:, None]
     clean = standardised(batch["motion"], statistics, "motion")
 
-    def corrupt(key: Array, clean: Array, given: Batch) -> tuple:
+    def corrupt(key: Array, clean: Array, valid: Array, given: Batch) -> tuple:
         for_step, for_noise, for_conditions = jax.random.split(key, 3)
         step = jax.random.randint(for_step, (), 0, len(objective.levels))
         noise = jax.random.normal(for_noise, clean.shape)
@@ -59,15 +61,23 @@ def denoising_loss(
         conditions = standard_conditions(given, statistics)
         if training:
             conditions = drop_conditions(conditions, objective.conditions, for_conditions)
-        return diffusion.noised(clean, noise, jnp.take(objective.levels, step)), step, conditions
+        share = training * objective.conditions.known_share
+        is_known = draw_mask(jax.random.fold_in(key, 4), valid, share) if share else False
+        directions = directions_of(objective.conditions, given.get("floor"), clean, is_known)
+        noisy = diffusion.noised(clean, noise, jnp.take(objective.levels, step))
+        return noisy, step, conditions, directions
 
-    given = {k: v for k, v in batch.items() if k in ("text", "scene") or k.startswith(EXTRA)}
-    noisy, steps, conditions = jax.vmap(corrupt)(row_keys(key, batch), clean, given)
+    given = {
+        k: v for k, v in batch.items() if k in ("text", "scene", "floor") or k.startswith(EXTRA)
+    }
+    noisy, steps, conditions, directions = jax.vmap(corrupt)(
+        row_keys(key, batch), clean, batch["valid"], given
+    )
     inputs = noisy, steps, batch["valid"], conditions
-    wants_keys = training and takes_training(objective.network)
+    wants_keys = training and takes(type(objective.network), "training")
     keys = row_keys(jax.random.fold_in(key, 2**31 - 1), batch) if wants_keys else None
     with at_precision(objective.network, training, objective.full_precision) as network:
-        predicted = denoise(network, variables["params"], inputs, keys)
+        predicted = denoise(network, variables["params"], inputs, directions, keys)
     errors = (predicted - clean) ** 2
     means = {"mse": Mean.of(errors.mean(-1), valid)}
     motion, weights = restored(predicted, statistics, "motion"), dict(objective.weights)

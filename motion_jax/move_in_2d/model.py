@@ -43,6 +43,22 @@ class ExtendedConditions(NamedTuple):
 AnyConditions = Conditions | ExtendedConditions
 
 
+class Directions(NamedTuple):
+    """What the config's `conditions.floor` and `conditions.known_share` add. Either may be None.
+
+    Only a denoiser whose `__call__` has an argument named `directions` is given these.
+
+    Attributes:
+        floor: (B, 12, 16), the free floor by distance and bearing.
+        known: (B, T, 147), standardised clean values. They are zero outside the mask.
+        is_known: (B, T, 147), that mask.
+    """
+
+    floor: Array | None = None
+    known: Array | None = None
+    is_known: Array | None = None
+
+
 def sinusoids(values: Array, size: int) -> Array:
     """(..., size): cosines and then sines of `values` (...), at wavelengths up to 10,000 × 2π."""
     angles = values[..., None] * 10_000 ** -(np.arange(size // 2, dtype=np.float32) / (size // 2))
@@ -126,7 +142,12 @@ class Denoiser(nn.Module):
 
     @nn.compact
     def __call__(
-        self, noisy: Array, steps: Array, valid: Array, conditions: AnyConditions
+        self,
+        noisy: Array,
+        steps: Array,
+        valid: Array,
+        conditions: AnyConditions,
+        directions: Directions | None = None,
     ) -> Array:
         """The clean clip (B, T, 147), from `noisy` (B, T, 147) at the diffusion `steps` (B,).
 
@@ -139,13 +160,17 @@ class Denoiser(nn.Module):
         def embed(name: str, features: Array) -> Array:
             return nn.Dense(self.width, kernel_init=XAVIER, name=name)(features)
 
+        def added(name: str, features: Array) -> Array:
+            """From zero, so that a fine-tuned model starts unchanged."""
+            return nn.Dense(self.width, use_bias=False, kernel_init=_ZEROS, name=name)(features)
+
+        floor, known, is_known = directions or Directions()
         time = nn.Dense(self.width, kernel_init=small)(sinusoids(steps, _TIME_FEATURES))
         time = nn.Dense(self.width, kernel_init=small)(nn.silu(time))
         if isinstance(conditions, ExtendedConditions):
-            # From zero, so that a fine-tuned model starts unchanged.
-            time += nn.Dense(self.width, use_bias=False, kernel_init=_ZEROS, name="extra")(
-                conditions.extra
-            )
+            time += added("extra", conditions.extra)
+        if floor is not None:
+            time += added("floor_out", nn.gelu(embed("floor", floor.reshape(batch, -1))))
         tokens, memory = [], None
         if self.text == "adaln":
             time += nn.Dense(self.width, kernel_init=small, name="text")(conditions.text)
@@ -162,7 +187,12 @@ class Denoiser(nn.Module):
             else:
                 memory = scene
         motion = jnp.where(valid[..., None], noisy, 0).reshape(batch, count, -1)
-        x = jnp.hstack([*tokens, embed("motion", motion) + sinusoids(np.arange(count), self.width)])
+        x = embed("motion", motion) + sinusoids(np.arange(count), self.width)
+        if known is not None and is_known is not None:
+            mask = is_known.reshape(batch, count, self.frames_per_token, -1)
+            parts = [known.reshape(batch, count, -1), mask.any(2), mask.any(3)]
+            x += added("known", jnp.concatenate(parts, -1))
+        x = jnp.hstack([*tokens, x])
 
         valid, in_front = valid.reshape(batch, count, -1).any(-1), ((0, 0), (x.shape[1] - count, 0))
         mixed = jnp.pad(valid, in_front) if self.mixes_neighbours else None
@@ -177,19 +207,30 @@ class Denoiser(nn.Module):
         return head(normed).reshape(noisy.shape)
 
 
-def takes_training(network: nn.Module) -> bool:
-    return "training" in inspect.signature(type(network).__call__).parameters
+def takes(module: type, argument: str) -> bool:
+    return argument in inspect.signature(module.__call__).parameters
 
 
-def denoise(network: nn.Module, params: Any, inputs: tuple, keys: Array | None = None) -> Array:
+def keywords(network: nn.Module, directions: Directions, training: bool = False) -> dict[str, Any]:
+    """Those that this denoiser's `__call__` has."""
+    offered = {"directions": directions, "training": training}
+    return {name: value for name, value in offered.items() if takes(type(network), name)}
+
+
+def denoise(
+    network: nn.Module,
+    params: Any,
+    inputs: tuple,
+    directions: Directions,
+    keys: Array | None = None,
+) -> Array:
     """Applies any denoiser. One with a `training` argument has dropout if given `keys` (B,)."""
-    if not takes_training(network):
-        return network.apply({"params": params}, *inputs)
     if keys is None:
-        return network.apply({"params": params}, *inputs, training=False)
+        return network.apply({"params": params}, *inputs, **keywords(network, directions))
 
-    def one_clip(key: Array, inputs: tuple) -> Array:  # So that no mask depends on the sharding.
-        batch = jax.tree.map(lambda array: array[None], inputs)
-        return network.apply({"params": params}, *batch, training=True, rngs={"dropout": key})[0]
+    def one_clip(key: Array, *given: Any) -> Array:  # So that no mask depends on the sharding.
+        batch, own = jax.tree.map(lambda array: array[None], given)
+        named = keywords(network, own, training=True)
+        return network.apply({"params": params}, *batch, **named, rngs={"dropout": key})[0]
 
-    return jax.vmap(one_clip)(keys, inputs)
+    return jax.vmap(one_clip)(keys, inputs, directions)

@@ -18,7 +18,7 @@ from motion_jax.files.schema import as_plain
 from motion_jax.move_in_2d import diffusion
 from motion_jax.move_in_2d.conditions import measure_extras
 from motion_jax.move_in_2d.config import MoveIn2dConfig
-from motion_jax.move_in_2d.data.batches import Shots
+from motion_jax.move_in_2d.data.batches import Shots, floor_map
 from motion_jax.move_in_2d.data.dataset import Contents, has_scenes, shots_in, stored_picture
 from motion_jax.move_in_2d.data.splits import read_splits
 from motion_jax.move_in_2d.data.statistics import statistics_of
@@ -41,7 +41,7 @@ def make_task(config: Any) -> Task:
         config.for_training(config.make_network()),
         config.features.posed,
         config.fps,
-        config.conditions,
+        config.shown,
         tuple(config.loss.items()),
         tuple(config.terms.items()),
         config.full_precision,
@@ -49,6 +49,7 @@ def make_task(config: Any) -> Task:
     loss, last = Partial(denoising_loss, objective), config.large_motion_fraction
     pooled = functools.partial(train.pooled_batch, train.pools(has_scenes(notes)) if last else ())
     validation = ByRow(functools.partial(val.held_out, config.batch_size))
+    lacks = {"has_floors": False} if config.shown.floor and not notes.get("has_floors") else {}
     most = config.clip_gradient
     clipping = optax.clip_by_global_norm(most) if most else optax.identity()
 
@@ -73,7 +74,7 @@ def make_task(config: Any) -> Task:
             )
         ],
         provenance={"dataset": notes["fingerprint"], "body": describe(body)}
-        | {key: notes[key] for key in ("subjects", "encoders")},
+        | {"subjects": notes["subjects"], "encoders": notes["encoders"] | lacks},
         ema_decay=config.ema_decay,
         schedule=config.make_schedule(),
         sample=functools.partial(_sample, config, data, body),
@@ -94,7 +95,13 @@ def _inherited(parent: Bundle, config: MoveIn2dConfig, captions: np.ndarray) -> 
     theirs = parent.variables.get("captions", {}).get("text", captions)
     if theirs.shape[1:] == captions.shape[1:]:
         captions = np.unique(np.vstack([theirs, captions]), axis=0)
-    return parent.variables | {"captions": {"text": captions}}
+    # The shipped model takes directions, and a network that does not may still start from it.
+    unused = ("floor", "floor_out") * (not config.shown.floor)
+    unused += ("known",) * (not config.shown.known_share)
+    params = dict(parent.variables["params"])
+    for name in unused if not parent.config.get("network_class") else ():
+        params.pop(name, None)
+    return parent.variables | {"params": params, "captions": {"text": captions}}
 
 
 def _sample(
@@ -115,6 +122,7 @@ def _sample(
         extras = {
             k: v[None] for k, v in measure_extras(config.extra_conditions, real, clip).items()
         }
+        extras["floor"] = floor_map(scene, camera.rotation, camera.position)[None]
         inputs = clip["text"][:1], scene["features"][None], np.array([len(real)]), extras
         motion, rotation, position = model.decode(model.sample(jax.random.key(0), *inputs)[0], body)
         camera = dataclasses.replace(camera, rotation=rotation, position=position)

@@ -11,6 +11,7 @@ import numpy as np
 import pillow_heif
 from PIL import Image
 
+from benchmarks.directing.photos import PLACES
 from benchmarks.synthetic_body import synthetic_body
 from motion_jax import load_body, read_motion, to_joints, write_motion
 from motion_jax.assets import SAMPLE_CLIP, SAMPLE_SCENE
@@ -118,7 +119,7 @@ def results(folder):
 
 def panoramas(folder):
     folder.mkdir()
-    for name in ("sunset", "esplanade", "park", "workshop", "hall"):
+    for name in ("hall", *PLACES["val"], *PLACES["test"]):
         Image.open(SAMPLE_SCENE).resize((256, 128)).save(folder / f"{name}.jpg")
 
 
@@ -158,6 +159,9 @@ MAKERS = {
     "my_styles/": takes("Hop/a"),
     "cmu/": takes("02/02_01"),
     "accad/": takes("Female1/Female1_B15_walk"),
+    **dict.fromkeys(("joined/", "100STYLE/", "library/", "exporters/", "terrain/"), takes("a/b")),
+    "mask.png": lambda path: Image.linear_gradient("L").resize((200, 120)).save(path),
+    "prompts.txt": lambda path: path.write_text("a person walks\na person jumps"),
     "100STYLE.zip": packed(styles),
     "smplh.tar.xz": packed(smplh),
     "smplh": smplh,

@@ -48,7 +48,7 @@ def smaller(words):
         case ["plan", *_]:
             return ["--simulate", "--topology=v5e-4", "--config=lpn:debug"]
         case ["prepare", "staged", *_]:
-            return ["--views=2", "--shots=4", *keys(PLAIN)]
+            return ["--views=20", "--shots=4", *keys(PLAIN)]
         case ["prepare", "videos", *_]:
             return ["--min-seconds=0.3", *keys(PLAIN)]
         case ["prepare", "humanml3d" | "motions", *_] if "--config" not in words:
@@ -64,7 +64,9 @@ def smaller(words):
             return ["--seconds=4"]
         case ["walk", *_] if "--out" in words:
             return ["--seconds=0.2"]
-        case ["generate", *_]:
+        case ["generate", *_] if {"--then", "--to", "--seat", "--edit"} & {*words}:
+            return []
+        case ["generate", *_] if "then" not in " ".join(words):
             return ["--seconds=0.5"]
         case ["evaluate", *_] if "--plots" not in words:
             return ["--clips=2"]

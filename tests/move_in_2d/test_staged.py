@@ -8,11 +8,13 @@ from PIL import Image
 from motion_jax import InputError, InputWarning, write_motion
 from motion_jax.data.takes import Skipped, Take
 from motion_jax.geometry.camera import centred_camera
+from motion_jax.move_in_2d import StagingOptions, prepare_staged
 from motion_jax.move_in_2d.data import captions
 from motion_jax.move_in_2d.data.batches import Shots
-from motion_jax.move_in_2d.data.dataset import is_large_motion, stored_picture
-from motion_jax.move_in_2d.data.looping import looped
+from motion_jax.move_in_2d.data.dataset import Clip, is_large_motion, stored_picture
+from motion_jax.move_in_2d.data.looping import held, looped
 from motion_jax.move_in_2d.data.splits import read_splits
+from motion_jax.move_in_2d.data.staging import shot_counts
 from motion_jax.move_in_2d.evaluation.cases import shots_of
 from motion_jax.move_in_2d.scene.panoramas import cut_view
 from motion_jax.move_in_2d.scene.placing import aimed
@@ -98,6 +100,56 @@ def test_looping_continues_a_gait_and_leaves_other_clips_alone(body, clip):
         assert looped(other, body, 5) is other
 
 
+def test_only_an_end_that_is_at_rest_is_held(body):
+    walk = stride(body, 60)
+    assert len(held(walk, body, 4)) == 60
+    stops = walk[np.arange(90).clip(0, 59)]
+    longer = held(stops, body, 4)
+    np.testing.assert_array_equal(longer.poses, walk.poses[np.arange(240).clip(0, 59)])
+
+
+def test_emphasis_multiplies_a_clips_shots(tmp_path):
+    found = labels(tmp_path, "clip;caption;emphasis\n01;runs;2,5\na/02;sits;\n")
+    clips = [
+        Clip(name, "", "", own.captions, np.zeros((9, 24, 3)), None, emphasis=own.emphasis)
+        for name, (own,) in found.items()
+    ]
+    assert shot_counts(clips, 699).tolist() == [500, 200]
+    with pytest.raises(InputError, match="the emphasis is 'lots'"):
+        labels(tmp_path, "clip,caption,emphasis\n01,runs,lots\n")
+
+
+def test_with_outlines_every_shot_stands_on_what_the_picture_shows_as_floor(
+    clip, body, config, tmp_path
+):
+    outline = np.zeros((512, 1024), bool)
+    outline[270:] = np.arange(1024) % 256 < 128
+    for name, picture in (("panoramas", np.uint8(255 * outline)), ("floors", outline)):
+        (tmp_path / name).mkdir()
+        Image.fromarray(picture).save(tmp_path / name / "hall.png")
+    write_motion(clip, tmp_path / "takes" / "a.npz")
+    (tmp_path / "c.csv").write_text("clip,caption,split\na,a person jumps,val\nb,a person jumps,")
+    write_motion(clip, tmp_path / "takes" / "b.npz")
+    options = StagingOptions(views=100, shots=1000, floors=tmp_path / "floors")
+    with pytest.warns(InputWarning, match="shares those of training"):
+        given = tmp_path / "c.csv", tmp_path / "panoramas", tmp_path / "out", config, body, options
+        prepare_staged([tmp_path / "takes"], *given, workers=1)
+
+    data = read_splits(str(tmp_path / "out"), config, body, ["train", "val"])
+    cases = shots_of(data, "val", config, body, by_action=False)
+    assert len({case.camera.focal for case in cases}) > 3
+    for case in cases:
+        columns, rows = case.camera.project(case.real.joints(body)[:, 10:12] * [1, 1, 0]).T
+        levels = np.asarray(stored_picture(case.scene))[rows.astype(int), columns.astype(int), 0]
+        assert (levels > 64).mean() > 0.9
+    # Training's pictures are flipped, recoloured and cut into, and their masks flip with them.
+    agreements = [
+        ((np.asarray(stored_picture(s).resize((140, 84)))[..., 0] > 110) == s["floor"]).mean()
+        for s in data.scenes[:100]
+    ]
+    assert np.quantile(agreements, 0.1) > 0.85
+
+
 def test_large_motion_is_200_pixels_of_640():
     camera = centred_camera(aimed(0), np.zeros(3), 100, np.array([640, 360]))
     found = [
@@ -123,7 +175,8 @@ def test_staged_shots_stand_in_the_picture_under_its_horizon(cli, clip, body, co
     data = read_splits(str(tmp_path / "out"), config, body, ["train", "val", "test"])
     assert data.notes["subjects"] == {"train": ["s0"], "val": ["s1"], "test": ["s2"]}
     assert data.notes["encoders"]["field_of_view"] == 60
-    assert "a woman jumps right" in data.clips["train"][1]["captions"]
+    wordings = data.clips["train"][1]["captions"].split("\n")
+    assert len(set(wordings)) == 4 and all("jumps right" in wording for wording in wordings)
     for case in shots_of(data, "test", config, body):
         pixels = case.camera.project(case.real.vertices(body))
         assert (pixels > 0).all() and (pixels < 2 * case.camera.centre).all()

@@ -9,7 +9,7 @@ from PIL import Image
 
 from motion_jax import InputError, export, generate, load_config, train
 from motion_jax.formats.amass import write_amass
-from motion_jax.move_in_2d import load_move_in_2d
+from motion_jax.move_in_2d import generate_many, load_move_in_2d
 from motion_jax.move_in_2d.config import MoveIn2dConfig
 from motion_jax.move_in_2d.data.batches import Shots
 from motion_jax.move_in_2d.data.staged import staged_sample
@@ -146,3 +146,24 @@ def test_evaluate_scores_a_run_another_tool_and_asks_the_judge(cli, run, body, e
 def test_a_bad_config_names_its_key(key, value):
     with pytest.raises(InputError, match=key):
         MoveIn2dConfig.of(load_config("move_in_2d:paper", {key: value}))
+
+
+def test_a_run_from_before_directions_resumes_without_them(tmp_path, capsys):
+    older = {"representation": "grounded", "steps": 1, "large_motion_fraction": 0.0}
+    train(load_config("move_in_2d:debug", older), tmp_path)
+    stored = json.loads((tmp_path / "config.json").read_text())
+    del stored["conditions"]["floor"], stored["conditions"]["known_share"]
+    (tmp_path / "config.json").write_text(json.dumps(stored))
+    newer = older | {"steps": 2, "conditions.floor": True, "conditions.known_share": 0.4}
+    assert "known" not in train(load_config("move_in_2d:debug", newer), tmp_path)["params"]
+    assert "goes on as it began" in capsys.readouterr().err
+    assert not load_move_in_2d(tmp_path).config.conditions.floor
+
+
+def test_the_papers_representation_takes_no_directions(run):
+    with pytest.raises(InputError, match="need a grounded one"):
+        generate("a person walks", then="jumps", model=run)
+    first, second = generate_many("a person walks, then jumps", count=2, seed=3, model=run)
+    alone = generate("a person walks, then jumps", seed=4, model=run).motion
+    np.testing.assert_allclose(second.motion.poses, alone.poses, atol=1e-3)
+    assert abs(first.motion.poses - alone.poses).max() > 1e-2

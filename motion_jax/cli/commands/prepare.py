@@ -124,6 +124,9 @@ def _add_scene_arguments(videos: ArgumentParser, staged: ArgumentParser) -> None
     )
     videos.add_argument("--variants", type=int, metavar="N", help="pictures for each clip (4)")
     staged.add_argument("--panoramas", metavar="DIR", help="level 360° photos (default: no scenes)")
+    staged.add_argument(
+        "--floors", metavar="DIR", help="a mask for each panorama, white where the floor is free"
+    )
     staged.add_argument("--views", type=int, metavar="N", help="pictures for training (1,500)")
     staged.add_argument("--shots", type=int, metavar="N", help="placed windows for it (20,000)")
     _add_no_mirror(staged, True)

@@ -11,8 +11,11 @@ from motion_jax.data.order import batch_indices, step_generator
 from motion_jax.data.store import Example
 from motion_jax.data.tables import loaded, mapped
 from motion_jax.files.errors import InputError, warn
+from motion_jax.geometry.camera import centred_camera
 from motion_jax.move_in_2d.conditions import measure_extras
 from motion_jax.move_in_2d.config import MoveIn2dConfig
+from motion_jax.move_in_2d.floor.ground import Floor
+from motion_jax.move_in_2d.scene import backdrop
 from motion_jax.skeletons.tracking.mean_body import mean_joints, mean_motion
 from motion_jax.training.task import Batch, LazyBatch, in_full, stacked
 
@@ -98,10 +101,16 @@ class Shots:
         rows = zip(clips, shots, scenes, draws, strict=True)
         return stacked(
             [
-                self._row(clip, shot, *four) | {"scene": scene["features"]}
+                self._row(clip, shot, *four) | self._seen(clip, shot, scene)
                 for clip, (_, shot), scene, four in rows
             ]
         )
+
+    def _seen(self, clip: Example, shot: int, scene: Example) -> Batch:
+        seen = {"scene": scene["features"]}
+        if self.config.shown.floor:
+            seen["floor"] = floor_map(scene, clip["rotation"][shot], clip["position"][shot])
+        return seen
 
     def _row(
         self,
@@ -133,6 +142,14 @@ class Shots:
             "valid": np.arange(frames) < size,
             "text": _pick(clip["text"], for_text),
         }
+
+
+def floor_map(scene: Example, rotation: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """For a camera that shows a stored scene. It is all open if the dataset has no floors."""
+    if "floor" not in scene:
+        return backdrop.open_map()
+    camera = centred_camera(rotation, position, float(scene["focal"][0]), scene["size"])
+    return Floor(scene["floor"], camera).from_above()
 
 
 def _pick(options: Any, draw: float) -> Any:

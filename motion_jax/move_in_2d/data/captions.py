@@ -4,9 +4,12 @@ import fnmatch
 import itertools
 import math
 import re
+import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from motion_jax.data.humanml3d.texts import read_texts
 from motion_jax.data.splits import SPLITS, split_groups
@@ -16,14 +19,34 @@ from motion_jax.files.folders import find_files
 from motion_jax.files.tables import number_in, read_table
 from motion_jax.files.text import folded
 
-_OPTIONAL = ("caption", "description", "action", "subject", "split", "span")
+_OPTIONAL = ("caption", "description", "action", "subject", "split", "span", "emphasis")
 _SPLIT_NAMES = {"": "", "training": "train", "validation": "val"} | {s: s for s in SPLITS}
 # A comma is a decimal mark, unless a span starts after it, as in 1-2,3-4.
 _START = r"\d{1,9}(?:[.,]\d{1,20})?|\.\d{1,20}"
 _STOP = r"\d{1,9}+(?:\.\d{1,20}+|,\d{1,20}+(?![-–.]))?|\.\d{1,20}+"
 _SPAN = rf"(?<![\d.])({_START}) ?s? ?[-–] ?({_STOP})(?: ?s\b)?"
 _OPPOSITES = {"left": "right", "right": "left", "clockwise": "counterclockwise"}
-_PEOPLE = ("a person", "a man", "a woman", "someone")
+_PEOPLE = {
+    person: pronoun
+    for pronoun, people in {
+        "his": "a man, he, he, the guy, a boy, the man, my father, a young man, a businessman, "
+        "a tall man, the waiter, a policeman, my brother, a gentleman, the king",
+        "her": "a woman, she, she, a girl, the lady, the woman, my mother, a young woman, "
+        "the nurse, a little girl, my sister, an actress, the queen, the bride",
+        "their": "someone, somebody, the person, a character, a figure, a teenager, the teacher, "
+        "a worker, a friend, an adult, the doctor, a customer, a passenger, the coach, an actor, "
+        "a stranger, the hero, a farmer, a guest, the guard, a toddler, a human, the chef",
+    }.items()
+    for person in people.split(", ")
+}
+_PLACES = (
+    *("in the park", "in a room", "outside", "in the street", "indoors", "on the grass", "at home"),
+    *("in the kitchen", "at the station", "in an office", "on the beach", "in the garden", "now"),
+    *("near the door", "by the window", "in a hall", "on a stage", "in front of a house", "again"),
+    *("at school", "in the gym", "on the pavement", "beside a tree", "for a moment", "in the sun"),
+    *("in the living room", "next to the stairs", "on a field", "with a smile", "for the audience"),
+)
+_MOST_EMPHASIS = 100
 
 
 class Label(NamedTuple):
@@ -32,6 +55,7 @@ class Label(NamedTuple):
     subject: str
     split: str  # or "", which leaves it open
     span: tuple[float, float] | None  # seconds within the take
+    emphasis: float = 1.0  # multiplies its number of shots in training
 
 
 def read_labels(path: Path, takes: Sequence[Take], skipped: Skipped) -> dict[Take, list[Label]]:
@@ -124,7 +148,9 @@ def _joined(old: Label, new: Label, where: str) -> Label:
         if before and now and folded(before) != folded(now):
             raise InputError(f"{where} has the {key} '{now}' here, and '{before}' above. Keep one.")
         facts[key] = before or now
-    return old._replace(captions=tuple(dict.fromkeys(old.captions + new.captions)), **facts)
+    wordings = tuple(dict.fromkeys(old.captions + new.captions))
+    emphasis = new.emphasis if old.emphasis == 1 else old.emphasis
+    return old._replace(captions=wordings, emphasis=emphasis, **facts)
 
 
 def _labels(row: dict[str, str], where: str) -> Iterator[Label]:
@@ -139,8 +165,14 @@ def _labels(row: dict[str, str], where: str) -> Iterator[Label]:
     is_unclear = re.sub(_SPAN, "", typed).strip(" ,;") or re.search(r"\d,\d+,\d", typed)
     if is_unclear or any(start >= stop for start, stop in spans):
         raise InputError(f"{where}: the span is '{row['span']}'. Give seconds, such as 2-5 8.5-12.")
+    emphasis = number_in(row["emphasis"] or "1")
+    if emphasis is None or not 0 < emphasis <= _MOST_EMPHASIS:
+        raise InputError(
+            f"{where}: the emphasis is '{row['emphasis']}'. Give a number over 0, and at most "
+            f"{_MOST_EMPHASIS}."
+        )
     for span in spans or [None]:
-        yield Label(captions, folded(row["action"]), row["subject"], split, span)
+        yield Label(captions, folded(row["action"]), row["subject"], split, span, emphasis)
 
 
 def mirrored(caption: str) -> str:
@@ -152,11 +184,23 @@ def mirrored(caption: str) -> str:
 
 
 def with_other_people(captions: Sequence[str]) -> list[str]:
-    """Each caption four times, with "a person" varied, since who acts must not change the act."""
+    """Each caption four times, since who acts, and where, must not change the act."""
+    return [wording for caption in captions for wording in (caption, *_reworded(caption))]
+
+
+def _reworded(caption: str) -> list[str]:
+    if not (start := re.match(r"a person\b", caption, re.IGNORECASE)):
+        return [caption] * 3
+    # Both sides of an action get the same people, so that only the side tells them apart.
+    generator = np.random.default_rng(zlib.crc32(min(caption, mirrored(caption)).encode()))
+    wordings = [
+        person + re.sub(r"\btheir\b", _PEOPLE[person], caption[start.end() :])
+        for person in generator.choice(list(_PEOPLE), 3, replace=False).tolist()
+    ]
+    places = generator.choice(_PLACES, 2, replace=False)
     return [
-        re.sub(r"^a person\b", person, caption, flags=re.IGNORECASE)
-        for caption in captions
-        for person in _PEOPLE
+        wordings[0],
+        *(f"{w.rstrip('.')} {p}" for w, p in zip(wordings[1:], places, strict=True)),
     ]
 
 

@@ -25,6 +25,7 @@ from motion_jax.move_in_2d.config import MoveIn2dConfig
 from motion_jax.move_in_2d.data.batches import Shots
 from motion_jax.move_in_2d.data.statistics import statistics_of
 from motion_jax.move_in_2d.encoders.conditioning import Encoders
+from motion_jax.move_in_2d.floor import masks
 from motion_jax.move_in_2d.scene.pictures import WIDTH, Scene, focal_length
 from motion_jax.skeletons.tracking.mean_body import mean_motion
 
@@ -38,6 +39,7 @@ ENCODERS_LAYOUT = {
     **dict.fromkeys(("rows", "columns", "text_width", "scene_width", "detail"), int),
     "field_of_view": float | int,
     "has_scenes?": bool,
+    "has_floors?": bool,
 }
 _SHOT_FIELDS = {
     "scene": (np.int32, (None,)),
@@ -69,6 +71,7 @@ class Clip:
     poses: np.ndarray  # (T, 24, 3), local axis-angle
     pelvis: np.ndarray  # (T, 3) of the mean neutral body, Z-up, with the floor at z = 0
     shots: list[Shot] = dataclasses.field(default_factory=list)
+    emphasis: float = 1.0  # multiplies its number of shots
 
 
 class Contents(NamedTuple):
@@ -122,9 +125,8 @@ def shots_in(
     whole = mean_motion(clip["poses"], clip["pelvis"], data.notes["fps"], body)
     focal = focal_length(data.notes["encoders"]["field_of_view"])
     for shot, scene in enumerate(data.scenes[number] for number in clip["scene"]):
-        camera = centred_camera(
-            clip["rotation"][shot], clip["position"][shot], focal, scene["size"]
-        )
+        own = float(scene["focal"][0]) if "focal" in scene else focal
+        camera = centred_camera(clip["rotation"][shot], clip["position"][shot], own, scene["size"])
         yield whole[clip["start"][shot] : clip["stop"][shot]], camera, scene
 
 
@@ -203,6 +205,9 @@ def make_draft(
         "size": (np.float32, (2,)),
         "features": (np.float16, (sizes["rows"], sizes["columns"], sizes["scene_width"])),
     }
+    if notes.get("has_floors"):
+        floors = {"floor": (np.bool_, masks.SIZE[::-1]), "focal": (np.float32, (1,))}
+        scene_fields = {**scene_fields, **floors}
 
     def statistics(dataset: store.Dataset) -> store.Statistics:
         train, plain = dataset.table("train"), dataclasses.replace(config, extra_conditions={})

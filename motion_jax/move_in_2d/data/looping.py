@@ -1,4 +1,4 @@
-"""Lengthens a short walk or run by repeating one of its strides."""
+"""Lengthens a short take: a walk by repeating a stride, and others by standing still."""
 
 import dataclasses
 
@@ -15,6 +15,22 @@ _LEAST_SPEED, _LEAST_SWING = 0.5, 0.25  # m/s of the pelvis, and m of one foot p
 _MOST_MISMATCH = 0.06  # m, as a root mean square over the joints. It grows above a brisk walk.
 _BRISK = 1.5  # m/s
 _LOOKAHEAD = 0.08  # s. Matching the joints this much later matches their velocities too.
+_STILL = 0.15  # m/s, as a mean over the joints
+
+
+def held(motion: Motion, body: BodyModel, seconds: float) -> Motion:
+    """With each end that is at rest held, so that any window of `seconds` has the whole action.
+
+    Else a model that is asked for a full window has never seen that action fill one.
+    """
+    missing = round(seconds * motion.fps) - len(motion)
+    if missing <= 0:
+        return motion
+    step = max(round(_LOOKAHEAD * motion.fps), 1)
+    ends = motion[np.array([0, step, -1, -1 - step])].joints(body)
+    is_still = length(ends[::2] - ends[1::2]).mean(-1) * motion.fps / step < _STILL
+    before, after = np.ceil(is_still * missing * (0.75 if is_still.all() else 1)).astype(int)
+    return motion[np.arange(-before, len(motion) + after).clip(0, len(motion) - 1)]
 
 
 def looped(motion: Motion, body: BodyModel, seconds: float) -> Motion:

@@ -5,7 +5,7 @@ import functools
 import hashlib
 import itertools
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,7 @@ from motion_jax.move_in_2d.data.dataset import Clip, Contents
 from motion_jax.move_in_2d.data.take_clips import LEAST_SECONDS, TakeReader
 from motion_jax.move_in_2d.data.unstaged import ReadingOptions, prepare_motions
 from motion_jax.move_in_2d.encoders.conditioning import Encoders
+from motion_jax.move_in_2d.floor.masks import read_outlines
 from motion_jax.move_in_2d.scene import pictures
 from motion_jax.move_in_2d.scene.panoramas import read_panorama
 from motion_jax.skeletons.clips import MOTION_SUFFIXES, read_motion
@@ -62,6 +63,8 @@ class StagingOptions:
         mirror: Whether mirrored takes are added, with left and right swapped in their captions.
         text_encoder, scene_encoder: Folders with copies of the config's encoders.
         source_fps: Frame rates that replace the stored ones: a number, or one for each folder.
+        floors: A folder with a mask for each panorama, under its name, which is white where the
+            floor is free. Takes are then placed only there, and the views' lenses vary.
     """
 
     field_of_view: float = 60.0
@@ -75,6 +78,7 @@ class StagingOptions:
     text_encoder: str | Path | None = None
     scene_encoder: str | Path | None = None
     source_fps: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    floors: str | Path | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source_fps", as_rates(self.source_fps))
@@ -134,7 +138,9 @@ def prepare_staged(
         if not names["train"]:
             raise InputError("No panorama is left for training. Hold out fewer.")
         files = {s: [places[name] for name in names[s] or names["train"]] for s in splits}
-        stager = _Stager(config, options, body, {split: len(own) for split, own in files.items()})
+        outlines = read_outlines(options.floors, places) if options.floors else {}
+        floors = {s: [outlines.get(name) for name in names[s] or names["train"]] for s in splits}
+        stager = _Stager(config, options, body, floors)
         columns = np.median([np.load(file, mmap_mode="r").shape[1] for file in files["train"]])
 
         def join(parts: Parts) -> store.Draft:
@@ -145,7 +151,8 @@ def prepare_staged(
             scenes = parts.rows("scenes", [p for p in parts.all if p.summary == "views"], "scenes")
             first = next(scenes)
             rows, notes = stager.staged(clips, first, columns, skipped)
-            all_scenes, notes["panoramas"] = itertools.chain([first], scenes), names
+            all_scenes = stager.with_floors(itertools.chain([first], scenes))
+            notes["panoramas"] = names
             return dataset.make_draft(rows, all_scenes, notes, body, config)
 
         units = [
@@ -163,7 +170,7 @@ def prepare_staged(
             options.mirror,
             vars(as_options(fit, "fit")),
         ]
-        settings.append(str(options.scene_encoder))
+        settings += [str(options.scene_encoder), bool(outlines)]
         settings.append({split: [file.name for file in own] for split, own in files.items()})
         reader = TakeReader(body, config.fps, config.frames, fit, mirrors=bool(options.mirror))
         read = functools.partial(_read, reader)
@@ -173,7 +180,7 @@ def prepare_staged(
 
 def _unstaged(options: StagingOptions) -> dict[str, Any]:
     """The arguments of `prepare_motions`."""
-    for name in ("field_of_view", "views", "shots", "val_panoramas", "test_panoramas"):
+    for name in ("field_of_view", "views", "shots", "val_panoramas", "test_panoramas", "floors"):
         if getattr(options, name) != getattr(StagingOptions, name):
             warn(f"Without --panoramas there are no scenes, so {name} is not used.")
     folders = options.text_encoder, options.scene_encoder
@@ -196,23 +203,38 @@ def _decoded(
 
 
 class _Stager:
-    """`panoramas` counts those of each split that has clips."""
+    """`floors` has the mask, or None, of each panorama of each split that has clips."""
 
     def __init__(
         self,
         config: MoveIn2dConfig,
         options: StagingOptions,
         body: BodyModel,
-        panoramas: Mapping[str, int],
+        floors: Mapping[str, Sequence[np.ndarray | None]],
     ) -> None:
         self.config, self.options, self.body = config, options, body
         folders = options.text_encoder, options.scene_encoder
         self.encoders = Encoders(as_plain(config.encoders), *folders)
-        self.streams = {s: np.random.default_rng([config.seed, n]) for n, s in enumerate(panoramas)}
+        self.streams = {s: np.random.default_rng([config.seed, n]) for n, s in enumerate(floors)}
         self.views = {
-            s: staging.draw_views(s, options.views, count, options.field_of_view, self.streams[s])
-            for s, count in panoramas.items()
+            split: staging.draw_views(
+                *(split, options.views, len(own), options.field_of_view, self.streams[split]),
+                varies_lens=bool(options.floors),
+            )
+            for split, own in floors.items()
         }
+        self._scenes = [(v, floors[s][v.panorama]) for s, own in self.views.items() for v in own]
+
+    @functools.cached_property
+    def masks(self) -> dict[int, np.ndarray]:
+        """By the number of their scene."""
+        scenes = enumerate(self._scenes)
+        return {n: view.cut_floor(floor) for n, (view, floor) in scenes if floor is not None}
+
+    def with_floors(self, scenes: Iterable[Example]) -> Iterator[Example]:
+        for number, (scene, (view, _)) in enumerate(zip(scenes, self._scenes, strict=True)):
+            focal = np.array([view.lens.focal], np.float32)
+            yield {**scene, "floor": self.masks[number], "focal": focal} if self.masks else scene
 
     def staged(
         self, clips: Mapping[str, Sequence[Clip]], scene: Example, columns: float, skipped: Skipped
@@ -225,7 +247,7 @@ class _Stager:
             counts = staging.shot_counts(clips[split], staging.share_of(split) * self.options.shots)
             progress = tqdm(clips[split], "Staging", unit="clip", delay=5)
             for clip, count in zip(progress, counts, strict=True):
-                placing = lenses, self.body, self.config.frames, stream
+                placing = lenses, self.body, self.config.frames, stream, self.masks
                 clip.shots.extend(staging.place_shots(clip, count, *placing))
                 if not clip.shots:
                     skipped.add("fits in no view", clip.name)
@@ -237,8 +259,9 @@ class _Stager:
         }
         skipped.check_some_left(rows["train"], "clip")
         summaries = {split: list(map(dataset.summary_of, own)) for split, own in rows.items()}
-        detail = round(columns * degrees / 360)
-        return rows, dataset.make_notes(summaries, text, scene, self.encoders, degrees, detail)
+        detail = round(columns * degrees * (staging.LENSES[1] if self.masks else 1) / 360)
+        notes = dataset.make_notes(summaries, text, scene, self.encoders, degrees, detail)
+        return rows, notes | ({"has_floors": True} if self.masks else {})
 
 
 def staged_sample(config: MoveIn2dConfig, body: BodyModel) -> Contents:
@@ -252,7 +275,7 @@ def staged_sample(config: MoveIn2dConfig, body: BodyModel) -> Contents:
         labels = [Label((f"a person {a}s",), a, store.SAMPLE, split, s) for a, s in spans.items()]
         clips[split] = [clip for _, clip in reader.clips(motion, store.SAMPLE, labels, Skipped())]
     sky = np.array([[[150, 190, 240]], [[90, 120, 60]]], np.uint8).repeat(32, 0).repeat(128, 1)
-    stager = _Stager(config, StagingOptions(views=30, shots=200), body, dict.fromkeys(SPLITS, 1))
+    stager = _Stager(config, StagingOptions(views=30, shots=200), body, {s: [None] for s in SPLITS})
     scenes = [
         scene
         for views in stager.views.values()

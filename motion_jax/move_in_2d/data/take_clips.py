@@ -13,7 +13,7 @@ from motion_jax.files.errors import InputError
 from motion_jax.move_in_2d.data import captions
 from motion_jax.move_in_2d.data.captions import Label
 from motion_jax.move_in_2d.data.dataset import SMPL_JOINTS, Clip
-from motion_jax.move_in_2d.data.looping import looped
+from motion_jax.move_in_2d.data.looping import held, looped
 from motion_jax.physics.contact import spans_off_floor
 from motion_jax.physics.glitches import without_glitches
 from motion_jax.skeletons.clips import read_motion
@@ -30,7 +30,7 @@ class TakeReader:
     frames: int
     fit: FitOptions | None = None
     min_seconds: float = LEAST_SECONDS
-    augments: bool = True  # by looping a short gait, and by naming other people in training
+    augments: bool = True  # by lengthening a short take, and by naming other people in training
     mirrors: bool = True
     needs_floor: bool = True  # A photo of open ground has nothing else to stand or sit on.
 
@@ -61,7 +61,9 @@ class TakeReader:
         wordings = list(label.captions)
         if self.augments:
             motion = looped(motion, self.body, (self.frames + 1) / self.fps)
-            wordings = captions.with_other_people(wordings) if label.split == "train" else wordings
+        if self.augments and label.split == "train":
+            motion = held(motion, self.body, (self.frames + 1) / self.fps)
+            wordings = captions.with_other_people(wordings)
         sides = [(motion := motion.resampled(self.fps), wordings)]
         if self.mirrors and label.split == "train":
             sides.append((motion.mirrored(), list(map(captions.mirrored, wordings))))
@@ -71,6 +73,7 @@ class TakeReader:
                 *(name, label.subject, label.action, wordings),
                 poses=np.pad(side.poses[:, :NUM_JOINTS], hands),
                 pelvis=side.translation + mean_joints(self.body)[JOINT["pelvis"]],
+                emphasis=label.emphasis,
             )
             for side, wordings in sides
         ]

@@ -178,7 +178,9 @@ def _read(
         side = motion.mirrored() if is_mirrored else motion
         for split, clip in reader.clips(side, name, labels, skipped):
             count = math.ceil(len(clip.poses) / reader.frames)
-            count *= _TRAINING_SHOTS if split == "train" else 1
+            count = (
+                math.ceil(count * _TRAINING_SHOTS * clip.emphasis) if split == "train" else count
+            )
             placing = lenses, reader.body, reader.frames, generator
             clip.shots.extend(staging.place_shots(clip, count, *placing))
             if not clip.shots:

@@ -40,7 +40,13 @@ class Encoders:
 
     def scene(self, canvases: Sequence[Image.Image]) -> np.ndarray:
         """(B, rows, columns, width)."""
-        patches = np.asarray(self._scene(np.array(canvases)))
+        return self.pooled(self.patches(canvases))
+
+    def patches(self, canvases: Sequence[Image.Image]) -> np.ndarray:
+        """(B, 12, 20, width)."""
+        return np.asarray(self._scene(np.array(canvases)))
+
+    def pooled(self, patches: np.ndarray) -> np.ndarray:
         return _pooled(patches, self.names["rows"], self.names["columns"])
 
 

@@ -18,6 +18,7 @@ from motion_jax.files.errors import InputError, warn
 from motion_jax.files.locations import cache_folder, expanded
 from motion_jax.files.text import printable
 from motion_jax.move_in_2d.conditions import measure_extras
+from motion_jax.move_in_2d.data.batches import floor_map
 from motion_jax.move_in_2d.data.dataset import has_scenes, stored_picture
 from motion_jax.move_in_2d.evaluation import metrics
 from motion_jax.move_in_2d.evaluation.cases import (
@@ -31,6 +32,7 @@ from motion_jax.move_in_2d.evaluation.cases import (
 )
 from motion_jax.move_in_2d.evaluation.judge import Judge
 from motion_jax.move_in_2d.evaluation.recognition import Classifier, train_classifier
+from motion_jax.move_in_2d.floor.ground import Floor
 from motion_jax.move_in_2d.inference import MoveIn2d
 from motion_jax.render import overlay
 from motion_jax.render.report import Report, score_table
@@ -200,6 +202,8 @@ def _generated(test: HeldOutShots, model: MoveIn2d, shuffles: bool, seed: int) -
         key = jax.random.fold_in(jax.random.key(seed), first)
         own = model.config.extra_conditions
         extras = stacked([measure_extras(own, cases[row].real, cases[row].clip) for row in rows])
+        shown = ((cases[row].scene, cases[row].camera) for row in scenes[rows])
+        extras["floor"] = np.stack([floor_map(s, c.rotation, c.position) for s, c in shown])
         made = model.sample(key, text, scene, frames, extras)
         for case, features in zip(cases[first:], made, strict=False):
             motion, rotation, position = model.decode(features, test.body)
@@ -265,7 +269,15 @@ class _Scorer:
             rows = zip(attempts, joints, self.real_joints, self.test.cases, strict=True)
             places = [metrics.placement(_seen(t, j, c), real, c.camera) for t, j, real, c in rows]
             scores |= {key: values.mean() for key, values in _columns(places).items()}
+            if self.test.data.notes.get("has_floors"):
+                scores["on_floor_percent"] = self._on_floor(attempts, joints)
         return scores, by_action
+
+    def _on_floor(self, attempts: Sequence[Attempt], joints: Sequence[np.ndarray]) -> float:
+        rows, fps = zip(attempts, joints, self.test.cases, strict=True), self.test.config.fps
+        floors = ((j, Floor(c.scene["floor"], a.camera or c.camera)) for a, j, c in rows)
+        steps = np.concatenate([metrics.steps_on_floor(*pair, fps) for pair in floors])
+        return 100 * steps.sum() / max(len(steps), 1)
 
 
 def _columns(rows: Sequence[Mapping[str, float]]) -> dict[str, np.ndarray]:

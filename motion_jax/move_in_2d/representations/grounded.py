@@ -4,6 +4,7 @@ The paper's absolute root needs a long training before feet stop gliding. Here a
 numbers wherever it happens, and the scene decides only the last seven channels.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,11 @@ from scipy import ndimage
 
 from motion_jax.body import layer
 from motion_jax.body.heading import heading as heading_of
-from motion_jax.body.joints import FOOT_JOINTS, NUM_JOINTS, PARENTS
+from motion_jax.body.joints import FOOT_JOINTS, JOINT_NAMES, NUM_JOINTS, PARENTS
 from motion_jax.body.layer import BodyModel
+from motion_jax.body.motion import Motion
 from motion_jax.geometry import kinematics, rotations
-from motion_jax.geometry.arrays import Array, length, namespace
+from motion_jax.geometry.arrays import Array, length, namespace, take
 from motion_jax.move_in_2d.scene.placing import aimed, angles
 from motion_jax.physics.contact import floor_height
 from motion_jax.skeletons.tracking.levelling import Levelled, resting_heights
@@ -26,10 +28,11 @@ CONTACTS = slice(136, 140)  # ankles and toes: 1 if planted until the next frame
 # The same in every frame: the camera's pitch, roll and height; the bearing and log distance of the
 # path's middle; and the cosine and sine of the middle frame's heading, as the camera sees it.
 PLACEMENT = slice(140, 147)
+TRAVEL = np.isin(np.arange(PLACEMENT.stop), np.r_[VELOCITY, TURN])  # a mask of the channels
 
 FEET = FOOT_JOINTS.ravel()
 _PLANTED_SPEED, _PLANTED_HEIGHT = 0.3, 0.15
-_HEADING_SECONDS, _PLANTING_SECONDS = 0.15, 0.05  # deviations of Gaussians
+HEADING_SECONDS, _PLANTING_SECONDS = 0.15, 0.05  # deviations of Gaussians
 
 
 class ClipFeatures(NamedTuple):
@@ -38,11 +41,20 @@ class ClipFeatures(NamedTuple):
     path: np.ndarray  # (T, 2)
 
 
+def channels_of(joints: Collection[str], is_moving: bool = True) -> np.ndarray:
+    """Booleans (147,): what the named joints settle. One still pose has no speeds or contacts."""
+    is_named = np.isin(JOINT_NAMES, list(joints))
+    channels = TRAVEL & is_named[0] & is_moving
+    channels[ROTATIONS], channels[HEIGHT] = is_named.repeat(6), is_named[0]
+    channels[CONTACTS] = is_named[FEET] & is_named[0] & is_moving
+    return channels
+
+
 def prepare(poses: np.ndarray, pelvis: np.ndarray, rest: np.ndarray, fps: float) -> ClipFeatures:
     """What all shots of a clip share. `rest` (22, 3) is the body's joints."""
     world = layer.world_rotations(poses[:, :NUM_JOINTS])
     twist = np.unwrap(heading_of(world[:, 0].astype(np.float64)))
-    heading = ndimage.gaussian_filter1d(twist, _HEADING_SECONDS * fps, mode="nearest")
+    heading = ndimage.gaussian_filter1d(twist, HEADING_SECONDS * fps, mode="nearest")
     undo = rotations.about_z(-heading)
     feet = layer.pose_joints(rest, world, pelvis - rest[0])[:, FEET]
     columns = [
@@ -100,17 +112,23 @@ def _world(features: Array) -> Array:
 def decode(features: np.ndarray, body: BodyModel, fps: float) -> Levelled:
     """The root follows the feet that `features` (T, 147) say are planted."""
     pitch, roll, height, bearing, distance, cosine, sine = features[:, PLACEMENT].mean(0, float)
+    motion = to_motion(features, body, fps, np.arctan2(sine, cosine))
+    middle = (motion.translation + mean_joints(body)[0])[:, :2].mean(0)
+    away = np.exp(distance) * np.array([np.sin(bearing), np.cos(bearing)])
+    position = np.append(middle - away, height)
+    return Levelled(motion.raised(-floor_height(motion, body)), aimed(pitch, roll), position)
+
+
+def to_motion(features: np.ndarray, body: BodyModel, fps: float, facing: float = 0.0) -> Motion:
+    """From the origin, with the heading `facing` in its middle frame."""
     heading = _summed(features[:-1, TURN] / fps)
-    heading += np.arctan2(sine, cosine) - heading[len(heading) // 2]
+    heading += facing - heading[len(heading) // 2]
     turns = rotations.about_z(heading)
     slip, gap = _foot_errors(features, mean_joints(body), fps)
     velocity = features[:-1, VELOCITY] - slip
     path = _summed((turns[:-1, :2, :2] @ velocity[..., None])[..., 0] / fps)
     poses = layer.local_poses(turns[:, None] @ _world(features))
-    motion = mean_motion(poses, np.column_stack([path, features[:, HEIGHT] - gap]), fps, body)
-    away = np.exp(distance) * np.array([np.sin(bearing), np.cos(bearing)])
-    position = np.append(path.mean(0) - away, height)
-    return Levelled(motion.raised(-floor_height(motion, body)), aimed(pitch, roll), position)
+    return mean_motion(poses, np.column_stack([path, features[:, HEIGHT] - gap]), fps, body)
 
 
 def _summed(steps: np.ndarray) -> np.ndarray:
@@ -137,8 +155,17 @@ def _foot_errors(
     return average(velocities[:, FEET, :2], weights[:-1, :, None]), average(lowest, weights)
 
 
+def without_slip(features: Array, rest: Array, fps: float) -> Array:
+    """The features (T, 147) with a root that follows the planted feet, differentiably."""
+    xp = namespace(features)
+    weights = xp.clip(2 * features[:-1, CONTACTS, None] - 1, 0, 1) ** 2
+    slips = take(joints_and_velocities(features, rest, fps)[1], FEET, -2)[..., :2]
+    slip = (weights * slips).sum(1) / (weights.sum(1) + 0.05)
+    return features - xp.pad(slip, ((0, 1), (VELOCITY.start, PLACEMENT.stop - VELOCITY.stop)))
+
+
 def posed(
-    features: Array, rest: Array, fps: float, rotation: Array, position: Array
+    features: Array, rest: Array, fps: float, rotation: Array = None, position: Array = None
 ) -> tuple[Array, Array]:
     """World rotations (T, 22, 3, 3) and translation (T, 3), from the origin and facing −y.
 

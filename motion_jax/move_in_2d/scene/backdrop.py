@@ -1,16 +1,19 @@
 """An empty tiled floor under a plain sky, which stands in where there is no photo."""
 
+import functools
+
 import numpy as np
 from PIL import Image
 
 from motion_jax.geometry.camera import Camera, centred_camera
+from motion_jax.move_in_2d.floor.ground import Floor
 from motion_jax.move_in_2d.scene import pictures
 from motion_jax.move_in_2d.scene.pictures import HEIGHT, WIDTH, Scene
 from motion_jax.move_in_2d.scene.placing import aimed
 
 FIELD_OF_VIEW = 60.0
 # Models have been trained on this very picture, so none of these may change.
-_PITCH, _EYE_HEIGHT = np.radians(-5), 1.6
+PITCH, _EYE_HEIGHT = np.radians(-5), 1.6
 _SKY, _FLOOR, _TILE = np.array([205, 222, 240]), np.array([176, 176, 170]), 12
 _FADING = 12.0  # m, over which the tiles fade, before they are smaller than a pixel
 
@@ -18,7 +21,17 @@ _FADING = 12.0  # m, over which the tiles fade, before they are smaller than a p
 def usual_camera(degrees: float = FIELD_OF_VIEW) -> Camera:
     """In the canvas's pixels."""
     position, size = np.array([0, 0, _EYE_HEIGHT]), np.array([WIDTH, HEIGHT])
-    return centred_camera(aimed(_PITCH), position, pictures.focal_length(degrees), size)
+    return centred_camera(aimed(PITCH), position, pictures.focal_length(degrees), size)
+
+
+def open_floor(size: tuple[int, int] = (WIDTH, HEIGHT)) -> Floor:
+    return Floor(np.ones((1, 1), bool), usual_camera().resized(*size))
+
+
+@functools.cache
+def open_map() -> np.ndarray:
+    """What a denoiser is shown where the floor is not known."""
+    return open_floor().from_above()
 
 
 def usual_scene() -> Scene:

@@ -33,9 +33,8 @@ def kept_inside(joints: np.ndarray, camera: Camera) -> Camera:
     return next((option for option in options if share_inside(joints, option, _FLESH) == 1), camera)
 
 
-def started_at(joints: np.ndarray, camera: Camera, pixel: np.ndarray) -> Camera:
-    """The floor under the first frame's pelvis shows at `pixel`. The clip then turns about that
-    point, by the least angle that keeps the most of it in the picture."""
+def tilted_to(camera: Camera, pixel: np.ndarray) -> Camera:
+    """The camera, tipped down if it must be for `pixel` to show floor that is not too far away."""
     ray, height = camera.rays(pixel), max(camera.position[2], 0.3)
     if -ray[2] * _FURTHEST < height * np.hypot(*ray[:2]):
         warn("That pixel seems to be near the horizon or above it, so the person is far away.")
@@ -43,7 +42,14 @@ def started_at(joints: np.ndarray, camera: Camera, pixel: np.ndarray) -> Camera:
         camera = dataclasses.replace(
             camera, rotation=camera.rotation @ rotations.swing(lowered, ray)
         )
-        ray = camera.rays(pixel)
+    return camera
+
+
+def started_at(joints: np.ndarray, camera: Camera, pixel: np.ndarray) -> Camera:
+    """The floor under the first frame's pelvis shows at `pixel`. The clip then turns about that
+    point, by the least angle that keeps the most of it in the picture."""
+    camera = tilted_to(camera, pixel)
+    ray, height = camera.rays(pixel), max(camera.position[2], 0.3)
     start, offset = joints[0, 0] * [1, 1, 0], ray * height / ray[2]
     options = [
         dataclasses.replace(

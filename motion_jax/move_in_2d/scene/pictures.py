@@ -21,8 +21,8 @@ class Scene(NamedTuple):
     size: np.ndarray  # (2,), the picture's width and height there
 
 
-def read_photo(path: Path) -> Image.Image:
-    """Upright and in RGB, with white behind whatever is transparent."""
+def read_photo(path: Path, behind: str = "white") -> Image.Image:
+    """Upright and in RGB, with that colour `behind` whatever is transparent."""
     check_file(path, MAX_IMAGE_BYTES)
     with path.open("rb") as file:
         if file.read(12)[4:] in (b"ftypheic", b"ftypheix", b"ftypmif1"):
@@ -34,7 +34,7 @@ def read_photo(path: Path) -> Image.Image:
             image = Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN])
         with image:
             if image.width * image.height <= MAX_PIXELS:
-                return as_rgb(image)
+                return as_rgb(image, behind)
     except Image.DecompressionBombError:
         pass
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
@@ -42,15 +42,14 @@ def read_photo(path: Path) -> Image.Image:
     raise InputError(too_large, "too large")
 
 
-def as_rgb(image: Image.Image) -> Image.Image:
+def as_rgb(image: Image.Image, behind: str = "white") -> Image.Image:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # Pillow would clip these greys to black or white.
         levels = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
         full = next((top for top in (1, 255, 65535) if levels.max() <= top), levels.max())
         image = Image.fromarray(np.rint(levels / full * 255).astype(np.uint8))
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
+        image = Image.alpha_composite(Image.new("RGBA", image.size, behind), image.convert("RGBA"))
     return image.convert("RGB")
 
 

@@ -2,14 +2,20 @@
 
 import numpy as np
 
+from motion_jax.body.joints import JOINT, SIDES
 from motion_jax.geometry import rotations
 from motion_jax.geometry.camera import Camera, centred_camera
+from motion_jax.move_in_2d.floor.ground import Floor
 
 _HEIGHTS = (1.2, 2.0)  # m, of the camera
 _DISTANCES = np.geomspace(2.5, 30, 32)  # m, to the middle of the path
 _FURTHER = 4  # So many of those distances past the nearest that fits may be chosen.
 _FLESH = 0.22  # m by which the crown or a fingertip may reach past a joint
 _TRIES = 3
+_CANDIDATES, _NEAREST = 256, 1.6  # m
+_MOST_FURTHER = 1.5  # times the nearest distance that fits
+_WATCHED = [JOINT[f"{side}_{joint}"] for joint in ("foot", "wrist") for side in SIDES]
+_WATCHED += [JOINT["pelvis"], JOINT["head"]]
 
 
 def aimed(pitch: float, roll: float = 0.0, yaw: float = 0.0) -> np.ndarray:
@@ -52,3 +58,25 @@ def place_camera(joints: np.ndarray, lens: Camera, generator: np.random.Generato
     index, turn, offsets = min(found, key=lambda option: option[0])
     position = middle - turn @ offsets[index]
     return centred_camera(lens.rotation @ turn.T, position, lens.focal, 2 * lens.centre)
+
+
+def place_on_floor(
+    joints: np.ndarray, lens: Camera, mask: np.ndarray, generator: np.random.Generator
+) -> Camera | None:
+    """The same for a picture whose free floor is `mask`, over which the whole motion stays."""
+    middle = joints[:, 0].mean(0) * [1, 1, 0]
+    points = (joints[np.linspace(0, len(joints) - 1, 8).astype(int)] - middle)[:, _WATCHED]
+    floor = Floor(mask, lens.moved(np.array([0, 0, generator.uniform(*_HEIGHTS)])))
+    turns = rotations.about_z(generator.uniform(-np.pi, np.pi, _CANDIDATES))
+    bearings = generator.uniform(-0.8, 0.8, _CANDIDATES) * lens.centre[0] / lens.focal
+    distances = np.geomspace(_NEAREST, _DISTANCES[-1], _CANDIDATES)
+    offsets = distances[:, None] * np.column_stack([bearings, np.ones_like(bearings), 0 * bearings])
+    fits = np.flatnonzero(floor.is_free(offsets))
+    placed = points.reshape(-1, 3) @ turns[fits] + offsets[fits, None]
+    is_inside = in_view(floor.camera.to_camera_space(placed), lens, _FLESH).all(-1)
+    fits = fits[is_inside][floor.is_free(placed[is_inside]).all(-1)]
+    if not len(fits):
+        return None
+    chosen = generator.choice(fits[distances[fits] < _MOST_FURTHER * distances[fits[0]]])
+    position = middle + floor.camera.position - turns[chosen] @ offsets[chosen]
+    return centred_camera(lens.rotation @ turns[chosen].T, position, lens.focal, 2 * lens.centre)

@@ -89,14 +89,14 @@ def check_config(
         raise conflict(workdir, "; ".join(changes))
 
 
-def newer_terms(
+def newer_keys(
     workdir: Path,
     config: Mapping[str, Any],
     completed: Callable[[dict[str, Any]], Mapping[str, Any]],
 ) -> list[str]:
-    """The built-in loss terms that `config` turns on, and that the run in `workdir` is older than.
+    """The loss terms and conditions that `config` turns on, and that the run is older than.
 
-    A preset may gain a term. The command that began a run must still resume it, without that term.
+    A preset may gain one. The command that began a run must still resume it, without that one.
     """
     if not (workdir / RECORD).is_file() or not checkpoints.saved_steps(workdir):
         return []
@@ -104,12 +104,12 @@ def newer_terms(
     # A key that is newer than the run, and not 0 by default, names a term that it always had.
     unused = {key for key, value in flatten(completed(stored)).items() if value == 0}
     added = sorted(key for key in unused - flatten(stored).keys() if now.get(key))
-    if names := [key.removeprefix("loss.") for key in added if key.startswith("loss.")]:
+    if keys := [key for key in added if key.startswith(("loss.", "conditions."))]:
         say(
-            f"{workdir} began before the loss had {' and '.join(names)}, and goes on as it began. "
-            f"To train with the whole loss, {how_to_branch(workdir)}."
+            f"{workdir} began before the config had {' and '.join(keys)}, and goes on as it began. "
+            f"To train with all of it, {how_to_branch(workdir)}."
         )
-    return names
+    return keys
 
 
 def conflict(workdir: Path, fault: str) -> InputError:

@@ -1,0 +1,145 @@
+"""Makes directed clips: a first sample, its place in the photo, and if need be a guided second."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jax.tree_util import Partial
+
+from motion_jax.body.layer import BodyModel, shape_body
+from motion_jax.body.motion import Motion
+from motion_jax.geometry.camera import Camera
+from motion_jax.move_in_2d.direction import keeping, planning, sampler, script, timeline
+from motion_jax.move_in_2d.direction.course import Course, as_points
+from motion_jax.move_in_2d.direction.finishing import Finisher
+from motion_jax.move_in_2d.direction.planning import Request
+from motion_jax.move_in_2d.direction.sampler import Anchor, Conditioned, Guide, Job
+from motion_jax.move_in_2d.direction.stage import Route, Stage
+from motion_jax.move_in_2d.floor import siting
+from motion_jax.move_in_2d.floor.siting import Site
+from motion_jax.move_in_2d.representations import grounded
+from motion_jax.move_in_2d.scene import framing
+
+_AT_ONCE = 16  # windows
+_FITS = 0.04  # m of `siting.misfit`, which begins while a foot still has room
+_LEAST_TRAVEL = 1.0  # m. Steering does nothing for a clip that travels less.
+
+
+class Directed(NamedTuple):
+    motion: Motion
+    camera: Camera
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Director:
+    """`refine` is applied to each finished clip."""
+
+    conditioned: Conditioned
+    body: BodyModel
+    stage: Stage
+    has_photo: bool
+    refine: Callable[[Motion], Motion]
+
+    @property
+    def fps(self) -> float:
+        return self.conditioned.model.config.fps
+
+    @property
+    def _finisher(self) -> Finisher:
+        return Finisher(self.conditioned.model, self.body)
+
+    def direct(self, requests: Sequence[Request]) -> list[Directed]:
+        plans = [self._plan(request) for request in requests]
+        jobs = [job for job, _ in plans]
+        if requests[0].cost:
+            guides = (self._guide(r, job, None) for r, job in zip(requests, jobs, strict=True))
+            drafts = [self.conditioned.sample([j], g)[0] for j, g in zip(jobs, guides, strict=True)]
+        else:
+            drafts = self._in_batches(jobs)
+        rows = zip(requests, plans, drafts, strict=True)
+        return [self._placed(request, *plan, draft) for request, plan, draft in rows]
+
+    def _in_batches(self, jobs: Sequence[Job]) -> list[np.ndarray]:
+        size = max(_AT_ONCE // max(len(job.windows) for job in jobs), 1)
+        batches = (jobs[first : first + size] for first in range(0, len(jobs), size))
+        return [clip for batch in batches for clip in self.conditioned.sample(batch)]
+
+    def _plan(self, request: Request) -> tuple[Job, Route | None]:
+        window = self.conditioned.model.config.frames
+
+        def rehearse(texts: Sequence[str]) -> list[script.Step]:
+            blank = keeping.known_features((), window, self.fps, self.body)
+            jobs = [Job([timeline.Window(t, 0, window)], request.seed, *blank) for t in texts]
+            clips = (
+                self._finisher.decoded(one).joints(self.body) for one in self._in_batches(jobs)
+            )
+            return [script.Step.of(*pair, self.fps) for pair in zip(texts, clips, strict=True)]
+
+        route = self.stage.route(request.goals) if request.goals.needs_route else None
+        windows, frames = planning.plan(request, route, rehearse, window, self.fps, self.body)
+        known = keeping.known_features(request.kept, frames, self.fps, self.body)
+        return Job(windows, request.seed, *known), route
+
+    def _placed(
+        self, request: Request, job: Job, route: Route | None, features: np.ndarray
+    ) -> Directed:
+        stage, goals, body, finisher = self.stage, request.goals, self.body, self._finisher
+        if course := finisher.through_kept(features, request.kept):
+            features = self._resampled(request, job, course)
+        motion = finisher.finished(features, request.kept)
+        if route:
+            course, marks = route.course(motion, body)
+            motion, site = self._on_course(request, job, motion, course, marks, route.height)
+            return Directed(self.refine(motion), site.camera(stage.floor))
+        proposed = stage.proposed(features, job.windows[0], motion, body)
+        if not self.has_photo:
+            motion = self.refine(motion)
+            camera = proposed.camera(stage.floor)
+            return Directed(motion, framing.kept_inside(motion.joints(body), camera))
+
+        (site, misfit), draft = stage.site(motion, body, goals, proposed), Course.of(motion, body)
+        if misfit > _FITS and not request.kept and draft.progress(self.fps)[-1] > _LEAST_TRAVEL:
+            if goals.ends:  # There is one goal and no start, so it is planned anew from this one.
+                start = stage.free_pixel(site.into_photo(motion.joints(body)[0, :1])[0], site)
+                return self.direct([request._replace(goals=goals._replace(at=start))])[0]
+            course = stage.steered(draft, site, goals, self.fps)
+            marks = np.arange(0, len(motion), round(self.fps))
+            motion, site = self._on_course(request, job, motion, course, marks, site.height)
+            site = stage.site(motion, body, goals, site)[0]
+        motion = self.refine(motion)
+        if pin := goals.pin(motion.joints(body)):  # Refinement may have moved that point.
+            site = siting.pinned(site, pin, stage.floor)
+        return Directed(motion, site.camera(stage.floor))
+
+    def _on_course(
+        self,
+        request: Request,
+        job: Job,
+        draft: Motion,
+        course: Course,
+        marks: np.ndarray,
+        height: float,
+    ) -> tuple[Motion, Site]:
+        """`course` is in the photo's world. The clip keeps its own, which starts at the origin."""
+        turn = course.yaw[0] - Course.of(draft, self.body).yaw[0]
+        own = course.moved(0, -course.path[0]).moved(-turn, 0)
+        motion = self._finisher.on_course(self._resampled(request, job, own), own, marks)
+        return motion, Site(turn, as_points(course.path[0]), height)
+
+    def _guide(self, request: Request, job: Job, course: Course | None) -> Guide:
+        costs = [course.cost()] if course else []
+        if request.cost:
+            costs.append(sampler.users_cost(request.cost, len(job.known)))
+        shaped = shape_body(self.body, np.zeros(1, np.float32), "neutral")
+        frame, place, yaw = self._finisher.anchor(request.kept, self.fps)
+        anchor = Anchor(np.int32(frame), np.float32(place), np.float32(yaw))
+        return Guide(shaped, anchor, Partial(sampler.total, costs))
+
+    def _resampled(self, request: Request, job: Job, course: Course) -> np.ndarray:
+        """From the same noise, so that it is the same performance on another path."""
+        known, is_known, travel = job.known.copy(), job.is_known.copy(), grounded.TRAVEL
+        known[:, travel] = np.where(is_known[:, travel], known[:, travel], course.travel(self.fps))
+        is_known[:, travel] = True
+        job = job._replace(known=known, is_known=is_known)
+        return self.conditioned.sample([job], self._guide(request, job, course))[0]

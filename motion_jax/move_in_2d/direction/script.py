@@ -1,0 +1,119 @@
+"""From a prompt to its actions, with what a body must do between them."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from motion_jax.body.joints import FOOT_JOINTS, JOINT
+from motion_jax.files.errors import InputError
+from motion_jax.geometry.arrays import length
+
+MAX_ACTIONS = 30
+Posture = Literal["standing", "crouching", "sitting", "lying"]
+
+WALKING, STANDING = "a person walks", "a person stands still"
+LOWERING = {
+    "crouching": "a person crouches down",
+    "sitting": "a person sits down",
+    "lying": "a person lies down",
+}
+RISING = {
+    "crouching": "a person rises from a crouch",
+    "sitting": "a person stands up",
+    "lying": "a person gets up from the floor",
+}
+STAYING = {
+    "standing": STANDING,
+    "crouching": "a person stays in a crouch",
+    "sitting": "a person is sitting still",
+    "lying": "a person lies still on the floor",
+}
+PROMPTS = (WALKING, *LOWERING.values(), *RISING.values(), *STAYING.values())
+
+_THEN = re.compile(r"(?<!now and )\b(?:then|after that|after which|afterwards?|finally)\b", re.I)
+_JOINERS = {"and", "but", "first", "only"}
+_SUBJECT = re.compile(r"(?:an?|the|he|she|they|it|someone|somebody)\b", re.IGNORECASE)
+_LYING_HEAD, _STANDING_HIPS, _SEATED_REACH = 0.45, 0.68, 0.2  # m
+_END_SECONDS, _TRAVEL_SPEED = 0.3, 0.4  # s, m/s
+
+
+def split_actions(texts: Sequence[str]) -> list[str]:
+    """ "A girl walks, then sits" is "A girl walks" and "a person sits"."""
+    actions: list[str] = []
+    for text in texts:
+        parts = [part for part in map(_trimmed, _THEN.split(text)) if part]
+        for part in parts if len(parts) > 1 else [text]:
+            actions.append(f"a person {part}" if actions and not _SUBJECT.match(part) else part)
+    if len(actions) > MAX_ACTIONS:
+        raise InputError(f"There are {len(actions)} actions. Give at most {MAX_ACTIONS}.")
+    return actions
+
+
+def _trimmed(part: str) -> str:
+    words = part.replace(",", ", ").split()
+    for end in (0, -1):
+        while words and words[end].strip(",;.:!").lower() in {"", *_JOINERS}:
+            words.pop(end)
+    return " ".join(words).strip(",;.:!") if any(map(str.isalnum, "".join(words))) else ""
+
+
+def posture_of(pose: np.ndarray) -> Posture:
+    """Of joints (22, 3) above a floor at z = 0."""
+    pelvis, head = pose[JOINT["pelvis"]], pose[JOINT["head"]]
+    if head[2] < _LYING_HEAD and pelvis[2] < _LYING_HEAD:
+        return "lying"
+    if pelvis[2] > _STANDING_HIPS:
+        return "standing"
+    # Only a seat can bear hips that are behind both feet, under an upright trunk.
+    reach = length((pose[FOOT_JOINTS[:, 0]].mean(0) - pelvis)[:2])
+    is_upright = head[2] - pelvis[2] > 0.75 * length(head - pelvis)
+    if reach > _SEATED_REACH and is_upright:
+        return "sitting"
+    return "crouching" if pelvis[2] < _LYING_HEAD else "standing"
+
+
+class Step(NamedTuple):
+    """An action, and what a first sample of it does."""
+
+    text: str
+    first: Posture
+    last: Posture
+    metres: float
+    pace: float  # m/s, or 0 if it does not travel
+
+    @classmethod
+    def of(cls, text: str, joints: np.ndarray, fps: float) -> "Step":
+        count = max(round(_END_SECONDS * fps), 1)
+        first, last = posture_of(joints[:count].mean(0)), posture_of(joints[-count:].mean(0))
+        path = joints[np.append(np.arange(0, len(joints), round(fps)), -1), 0, :2]
+        metres = float(length(np.diff(path, axis=0)).sum())
+        pace = metres * fps / len(joints)
+        return cls(text, first, last, metres, pace * (pace > _TRAVEL_SPEED and first == last))
+
+    @property
+    def later(self) -> str:
+        return self.text if self.first == self.last else STAYING[self.last]
+
+
+def change_of_posture(first: Posture, last: Posture) -> Step:
+    """One of the two is standing."""
+    return Step(RISING[first] if last == "standing" else LOWERING[last], first, last, 0.4, 0)
+
+
+def bridged(steps: Sequence[Step], posture: Posture | None) -> list[Step]:
+    """With the sitting down and getting up that a body needs, from any `posture` that it has."""
+    result: list[Step] = []
+    for step in steps:
+        if posture and posture != step.first:
+            if posture != "standing":
+                result.append(change_of_posture(posture, "standing"))
+                if step.first != step.last == "standing":  # That was the getting up asked for.
+                    posture = "standing"
+                    continue
+            if step.first != "standing":
+                result.append(change_of_posture("standing", step.first))
+        result.append(step)
+        posture = step.last
+    return result

@@ -1,0 +1,82 @@
+"""Users' prompts: checked, read from a file, and encoded."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from motion_jax.files.arguments import shown
+from motion_jax.files.errors import InputError, warn
+from motion_jax.files.text import printable, read_text
+from motion_jax.move_in_2d.data.captions import mirrored
+from motion_jax.move_in_2d.inference import MoveIn2d
+
+MAX_PROMPT = 10_000  # characters
+MAX_CLIPS = 10_000  # of one call
+_MAX_FILE_BYTES = 10**7
+_FAMILIAR = 0.55  # as `MoveIn2d.familiarity` measures it
+# Where the action happens does not make it a strange one.
+_PLACE = r"(?i)\s(?:in|on|at|by|across|along|through|past|near|towards?)\s"
+_HEADERS = {"prompt", "prompts", "text", "caption", "captions"}
+_AT_ONCE = 64
+
+
+def as_prompts(texts: Any, name: str) -> list[str]:
+    """From one sentence, or several."""
+    texts = [texts] if isinstance(texts, str) or not np.iterable(texts) else list(texts)
+    for text in texts:
+        if not isinstance(text, str):
+            raise InputError(f"{name} is {shown(text)}. Give a sentence, such as 'a person walks'.")
+        if not any(map(str.isalnum, text)):
+            raise InputError(
+                "The prompt is empty. Say what the person does, such as 'a person walks'."
+            )
+        if len(text) > MAX_PROMPT:
+            raise InputError(
+                f"The prompt is longer than {MAX_PROMPT:,} characters. Give one sentence."
+            )
+    return [text.encode(errors="replace").decode() for text in texts]
+
+
+def read_prompts(path: Path) -> list[str]:
+    """One to a line. A spreadsheet's quotes and empty cells are dropped, and so are empty lines,
+    comments and a header such as "prompt", with any title above it."""
+    lines = [line.strip(" \t,;\x1a\xa0") for line in read_text(path, _MAX_FILE_BYTES).split("\n")]
+    lines = [re.sub(r'^"(.*)"$', lambda m: m[1].replace('""', '"').strip(), one) for one in lines]
+    lines = [line for line in lines if any(map(str.isalnum, line)) and not line.startswith("#")]
+    headers = [number for number, line in enumerate(lines[:5]) if line.lower() in _HEADERS]
+    lines = lines[headers[0] + 1 :] if headers else lines
+    if not lines:
+        raise InputError(f"{path} has no prompts. Write one on each line.")
+    return as_prompts(lines, str(path))
+
+
+def encode(texts: Sequence[str], model: MoveIn2d) -> dict[str, np.ndarray]:
+    """The features of each, with a warning for any that is unlike the training captions."""
+    texts = list(dict.fromkeys(texts))
+    pairs = [wording for text in texts for wording in (text, re.split(_PLACE, text.strip())[0])]
+    rows = _encoded(pairs, model).reshape(len(texts), 2, -1)
+    strange = [t for t, own in zip(texts, rows, strict=True) if model.familiarity(own) < _FAMILIAR]
+    if strange and model.config.network.get("text") != "none":
+        more = f" and {len(strange) - 1} more" * (len(strange) > 1)
+        which = f" ('{printable(strange[0])[:60]}'{more})" * (len(texts) > 1)
+        warn(
+            f"The prompt{which} is far from every caption in training, so the action may be wrong."
+        )
+    features = dict(zip(texts, rows[:, 0], strict=True))
+    # A sentence encoder puts left and right far closer together than two actions.
+    scale = model.config.sampling.side_guidance
+    if scale and (sided := [text for text in texts if mirrored(text) != text]):
+        for text, other in zip(sided, _encoded(list(map(mirrored, sided)), model), strict=True):
+            features[text] = features[text] + scale * (features[text] - other)
+    return features
+
+
+def _encoded(texts: Sequence[str], model: MoveIn2d) -> np.ndarray:
+    parts = [
+        model.encoders.text(texts[at : at + _AT_ONCE]) for at in range(0, len(texts), _AT_ONCE)
+    ]
+    model.check_width("text", parts[0])
+    return np.vstack(parts)

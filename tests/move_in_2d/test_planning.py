@@ -1,0 +1,121 @@
+"""What is settled before the denoiser runs: actions, windows, courses and known values."""
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from motion_jax import InputError
+from motion_jax.move_in_2d.direction import course, keeping, script, timeline
+from motion_jax.move_in_2d.direction.course import Course
+from motion_jax.move_in_2d.direction.script import Step
+from motion_jax.move_in_2d.known import draw_mask
+from motion_jax.move_in_2d.prompts import read_prompts
+from motion_jax.move_in_2d.representations import grounded
+
+
+@pytest.mark.parametrize(
+    ("texts", "actions"),
+    [
+        (["walks ahead, then sits down"], ["walks ahead", "a person sits down"]),
+        (["First he runs and THEN she jumps."], ["he runs", "she jumps"]),
+        (["A man walks.Then, he waves", "jumps"], ["A man walks", "he waves", "a person jumps"]),
+        (["a girl waves every now and then"], ["a girl waves every now and then"]),
+        (["a person strengthens their legs"], ["a person strengthens their legs"]),
+        (["then"], ["then"]),
+    ],
+)
+def test_a_prompt_is_split_at_then(texts, actions):
+    assert script.split_actions(texts) == actions
+
+
+def test_a_body_gets_up_before_it_walks_and_only_once():
+    def texts(*steps, posture=None):
+        steps = [Step(f"{a} to {b}", a, b, 0, 0) for a, b in steps]
+        return [step.text for step in script.bridged(steps, posture)]
+
+    lie, walk, rise = ("standing", "lying"), ("standing", "standing"), ("sitting", "standing")
+    assert texts(lie, walk)[1:] == ["a person gets up from the floor", "standing to standing"]
+    assert texts(lie, rise)[1:] == ["a person gets up from the floor"]
+    assert texts(walk, rise)[1:] == ["a person sits down", "sitting to standing"]
+    assert texts(rise, posture="sitting") == ["sitting to standing"]
+
+
+@pytest.mark.parametrize("window", [16, 80])
+def test_windows_share_out_every_frame(window):
+    generator = np.random.default_rng(0)
+    for _ in range(200):
+        counts = generator.integers(window // 8, 4 * window, generator.integers(1, 4))
+        actions = [timeline.Action("a", n, generator.choice(["a", "b"])) for n in counts]
+        windows = timeline.lay_out(actions, 0, counts.sum(), window)
+        assert all(0 < one.stop - one.start <= window for one in windows)
+        frames, shares = timeline.as_arrays(windows, len(windows) + 1, window)
+        assert_allclose(np.bincount(frames.ravel(), shares.ravel()), np.ones(counts.sum()), 1e-6)
+
+
+def stroll():
+    """Four seconds at 1 m/s along −y, with a sway."""
+    times = np.arange(80) / 20
+    return Course(-1j * times + 0.03 * np.sin(2 * np.pi * times), np.zeros(80))
+
+
+def test_a_course_follows_its_route_and_faces_along_it():
+    legs = [np.linspace([0, 0], [2, 0], 9), np.linspace([2, 0], [2, 2], 9)]
+    route, stops = course.rounded(legs)
+    bent = course.along_route(stroll(), route, 79, None, 20)
+    assert_allclose(bent.path[[0, -1]], [0, 2 + 2j], atol=1e-6)
+    assert abs(bent.path - 2).min() < 0.06 and stops[1] == pytest.approx(stops[2] / 2, abs=0.05)
+    assert_allclose(np.degrees(bent.yaw[[5, -5]]), [90, 180], atol=15)
+    forward = -bent.travel(20)[:, 1]
+    assert forward.min() > 0.8 and forward.max() < 1.3
+
+
+def test_steering_turns_only_before_a_wall():
+    def wall_at(distance):
+        return course.steered(stroll(), lambda places: (-places[..., 1] - distance).clip(0), 20)[0]
+
+    assert_allclose(wall_at(10).path, stroll().path, atol=1e-9)
+    assert -2.6 < wall_at(2.5).path.imag.min() < -1.5
+
+
+def test_a_courses_speeds_give_back_its_path(clip, body):
+    known, is_known = keeping.known_features(keeping.as_kept([clip], body), 80, 20, body)
+    assert is_known[:, :140].all() and not is_known[:, 140:].any()
+    assert_allclose(Course.of(clip, body).travel(20), known[:, grounded.TRAVEL], atol=1e-3)
+
+
+def test_easing_meets_the_set_values_with_no_kink():
+    values, is_set = np.zeros((60, 1)), np.isin(np.arange(60), [10, 40])
+    values[10], values[40] = 1, 2
+    fading, joined = (keeping.eased(values, is_set, 3, fades)[:, 0] for fades in (True, False))
+    assert_allclose([fading[[10, 40]], joined[[10, 40]]], [[1, 2], [1, 2]])
+    # Each value fades as (1 + x) exp(−x), at x times the given frames from it.
+    assert_allclose([fading[25], joined[25]], [(1 + 2) * 6 * np.exp(-5), 1.5], atol=0.01)
+    assert abs(np.diff(fading, 2)).max() < 0.3
+
+
+def test_training_shows_values_in_the_asked_share_and_never_in_padding():
+    keys, valid = jax.random.split(jax.random.key(0), 500), np.arange(80) < 60
+    masks = np.asarray(jax.jit(jax.vmap(lambda key: draw_mask(key, valid, 0.4)))(keys))
+    assert masks.any((1, 2)).mean() == pytest.approx(0.4, abs=0.07)
+    assert not masks[:, 60:].any() and not masks[..., grounded.PLACEMENT].any()
+    assert (masks[:, :60] == grounded.TRAVEL).all((1, 2)).any()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"a man walks, then sits\nshe jumps",
+        b'\xef\xbb\xbfPrompt\r\n"a man walks, then sits"\r\n\r\n  she jumps;;\r\n;;\r\n',
+        b"My prompts\rTEXT\r# one\ra man walks, then sits\t\rshe jumps\r",
+    ],
+)
+def test_a_file_of_prompts_as_people_save_it(content, tmp_path):
+    (tmp_path / "prompts.txt").write_bytes(content)
+    assert read_prompts(tmp_path / "prompts.txt") == ["a man walks, then sits", "she jumps"]
+
+
+def test_a_file_with_no_prompts_is_refused(tmp_path):
+    (tmp_path / "prompts.txt").write_text("\n# none\n")
+    with pytest.raises(InputError, match="has no prompts"):
+        read_prompts(tmp_path / "prompts.txt")
