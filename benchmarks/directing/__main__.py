@@ -22,8 +22,11 @@ from benchmarks.directing import wordings
 from benchmarks.directing.photos import photos_of
 from benchmarks.timing import median_seconds
 from motion_jax.move_in_2d import Floor, Keep, generate_many, load_move_in_2d
+from motion_jax.move_in_2d.direction import keeping, script
+from motion_jax.move_in_2d.direction.finishing import Finisher
 from motion_jax.move_in_2d.direction.stage import Stage
-from motion_jax.move_in_2d.evaluation.metrics import movement, steps_on_floor
+from motion_jax.move_in_2d.evaluation.metrics import movement
+from motion_jax.move_in_2d.floor.ground import steps_on_floor
 from motion_jax.physics import metrics
 from motion_jax.render.overlay import draw_trail
 
@@ -73,7 +76,7 @@ def floor_scores(options, model):
             motion, camera, _, body = method(number, text)
             floor = Floor(photos[number].floor.mask, camera)
             shares.append(100 * steps_on_floor(motion.joints(body), floor, motion.fps).mean())
-        found[name] = [np.nanmean(np.array(shares)[kind]) for kind in (is_indoors, ~is_indoors)]
+        found[name] = [np.array(shares)[kind].mean() for kind in (is_indoors, ~is_indoors)]
     return found
 
 
@@ -85,13 +88,15 @@ def soundness(clips):
         toe = movement(measured.joints, 20)["slower_toe_cm_s"]
         rows.append([slide, toe, 100 * max(-measured.lowest.min(), 0)])
     names = ("slide_cm_s", "slower_toe_cm_s", "deepest_cm")
-    return {
-        n: [np.nanmean(v), np.nanmax(v)] for n, v in zip(names, np.float64(rows).T, strict=True)
-    }
+    return {n: [v.mean(), v.max()] for n, v in zip(names, np.float64(rows).T, strict=True)}
 
 
 def goal_scores(options, model):
-    """Walks between two random pixels of the outlined floor, which are 2 to 6 m apart."""
+    """Walks between two random pixels of the outlined floor, which are 2 to 6 m apart.
+
+    Finishing closes any miss, so the sampler's own is measured without it.
+    """
+    unshifted = mock.patch.object(Finisher, "on_course", lambda own, x, *_: own.finished(x, ()))
     generator, clips, misses, shares = np.random.default_rng(0), [], [], []
     for number, photo in enumerate(photos_of(options.panoramas, options.split, 3)):
         pairs = generator.uniform([-6, 1.5, 0], [6, 10, 0], (5000, 2, 3))
@@ -101,12 +106,16 @@ def goal_scores(options, model):
             at, to = photo.floor.camera.project(pair)
             given = {"field_of_view": photo.degrees, "at": at, "to": to, "seed": number}
             text = wordings.WORDINGS[options.split]["walk"][number % 2]
-            clips.append(made := motion_jax.generate(text, photo.picture, **given, model=model))
+            make = functools.partial(motion_jax.generate, text, photo.picture, model=model, **given)
+            clips.append(made := make())
             ray, joints = made.camera.rays(to), made.motion.joints(made.body)
             goal = made.camera.position - ray * made.camera.position[2] / ray[2]
-            misses.append(100 * np.linalg.norm((joints[-1, 0] - goal)[:2]))
+            ends = np.array([joints[-1, 0], unshifted(make)().motion.joints()[-1, 0]])
+            misses.append(100 * np.linalg.norm((ends - goal)[:, :2], axis=1))
             shares.append(steps_on_floor(joints, Floor(photo.floor.mask, made.camera), 20).mean())
-    found = {"walks": len(clips), "worst_miss_cm": max(misses), "on_floor": 100 * np.mean(shares)}
+    final, raw = np.transpose(misses)
+    found = {"walks": len(clips), "worst_miss_cm": final.max(), "on_floor": 100 * np.mean(shares)}
+    found["samplers_miss_cm"] = [raw.mean(), raw.max()]
     return found | soundness(clips)
 
 
@@ -119,17 +128,26 @@ def jolt(motion):
 def keyframe_scores(options, model):
     """Three poses of a real take, with their places. `between` is how far the rest is from it."""
     clips, rows = [], []
+    unpasted = mock.patch.object(
+        keeping, "with_kept", lambda m, *_: (m, np.zeros((len(m), 22), bool))
+    )
     for (name, action), seed in itertools.product(KEYED[options.split].items(), range(2)):
         take = motion_jax.read_motion(next(options.takes.rglob(f"{name}.bvh")))
         take = take[: round(3.8 * take.fps)]
         frames = np.linspace(0, len(take) - 1, 3).astype(int)
         keep = [Keep(take[n : n + 1], n / take.fps) for n in frames]
-        clips.append(motion_jax.generate(f"a person {action}", keep=keep, seed=seed, model=model))
-        ours = clips[-1].motion
-        apart = 100 * np.linalg.norm(ours.joints() - take.joints(), axis=-1)
-        rows.append([apart[frames].max(), apart.mean(), jolt(ours) / jolt(take)])
-    misses, between, jolts = np.transpose(rows)
+        make = functools.partial(motion_jax.generate, keep=keep, seed=seed, model=model)
+        clips.append(make(f"a person {action}"))
+        ours, sampled = clips[-1].motion, unpasted(make)(f"a person {action}").motion
+        apart, raw = (
+            100 * np.linalg.norm(m.joints() - take.joints(), axis=-1) for m in (ours, sampled)
+        )
+        rows.append(
+            [apart[frames].max(), raw[frames].mean(), apart.mean(), jolt(ours) / jolt(take)]
+        )
+    misses, raw, between, jolts = np.transpose(rows)
     found = {"clips": len(rows), "worst_miss_cm": misses.max(), "between_cm": between.mean()}
+    found["samplers_miss_cm"] = [raw.mean(), raw.max()]
     return found | {"jolt_over_real": [np.median(jolts), jolts.max()]} | soundness(clips)
 
 
@@ -146,16 +164,22 @@ def wording_scores(options, model):
             )
         return 100 * hits.mean()
 
-    for kind, side_of in wordings.SIDE_OF.items():
-        found[f"side of the {kind}"] = np.mean(
+    def sides(kind, side_of):
+        return np.mean(
             [
                 percent(
                     [text.replace("SIDE", side) for text in own[kind]],
-                    lambda joints, side_of=side_of, sign=sign: side_of(joints) == sign,
+                    lambda joints, sign=sign: side_of(joints) == sign,
                 )
                 for side, sign in wordings.SIDES.items()
             ]
         )
+
+    for kind, side_of in wordings.SIDE_OF.items():
+        found[f"side of the {kind}"] = sides(kind, side_of)
+    with mock.patch.object(script, "uses_other_limb", return_value=False):
+        for kind in ("hand", "foot"):
+            found[f"{kind}, unchecked"] = sides(kind, wordings.SIDE_OF[kind])
     for action in ("sit", "rise"):
         found[action] = percent(own[action], functools.partial(wordings.does_alone, action))
     found["jump"] = percent(own["jump"], wordings.leaves_the_ground)

@@ -22,7 +22,7 @@ SMPLH_JOINTS = 52  # The 22, then 15 for each hand.
 
 _CHUNK = 4096  # frames
 _OTHER_SIDE = {"left": "right", "right": "left"}
-_MIRRORED = np.array(
+MIRRORED = np.array(
     [
         *(JOINT["_".join(_OTHER_SIDE.get(w, w) for w in name.split("_"))] for name in JOINT_NAMES),
         *range(37, 52),
@@ -166,7 +166,7 @@ class Motion:
     def mirrored(self) -> "Motion":
         """The clip with left and right swapped, by reflection in the plane x = 0."""
         self._check_single("This Motion")
-        poses = self.poses[:, _MIRRORED[: self.poses.shape[1]]] * np.array([1, -1, -1])
+        poses = self.poses[:, MIRRORED[: self.poses.shape[1]]] * np.array([1, -1, -1])
         translation = self.translation * np.array([-1, 1, 1])
         return dataclasses.replace(self, poses=poses, translation=translation)
 

@@ -51,8 +51,8 @@ def choices(arguments: Namespace, body: "BodyModel") -> dict[str, Any]:
         return {"keep": keep, "seconds": edited.seconds}
     keep, start = ([Keep(after)], after.seconds) if after else ([], 0.0)
     if keep or before:
-        if seconds is not None and not seconds >= 0.1:
-            raise InputError(f"{seconds:g} seconds were asked for. Give at least 0.1.")
+        if seconds is not None and not seconds >= 0.5:
+            raise InputError(f"{seconds:g} seconds were asked for. Give at least 0.5.")
         seconds = seconds and start + seconds
     if before:
         keep.append(Keep(before, seconds or start + _GAP_SECONDS, stays=not after))

@@ -24,7 +24,7 @@ from motion_jax.move_in_2d.direction.keeping import Keep, as_kept
 from motion_jax.move_in_2d.direction.planning import MAX_SECONDS, Request
 from motion_jax.move_in_2d.direction.sampler import Conditioned
 from motion_jax.move_in_2d.direction.stage import Stage
-from motion_jax.move_in_2d.floor.ground import Floor
+from motion_jax.move_in_2d.floor.ground import Floor, steps_on_floor
 from motion_jax.move_in_2d.inference import SHIPPED, MoveIn2d, as_model
 from motion_jax.move_in_2d.scene import backdrop, framing, looking, pictures
 from motion_jax.move_in_2d.scene.looking import MaskLike, SceneLike
@@ -35,6 +35,7 @@ Pixel = tuple[float, float]
 
 SECONDS = (0.5, MAX_SECONDS)
 _TINY = 0.02  # of the photo's height, for one metre of the person
+_ON_FLOOR = 0.85  # of the steps
 _BACKDROP_SIZE = (3 * pictures.WIDTH, 3 * pictures.HEIGHT)
 _AT_ONCE = 16  # clips
 
@@ -142,6 +143,7 @@ def generate_many(
     is_asked = bool(later or goals.ends or kept or cost) or not (floor is field_of_view is None)
     is_directed = _is_directed(model, is_asked, any(len(actions) > 1 for actions in scripts))
     shared, patches = _seen(photo, model, conditions)
+    own = None
     if is_directed:
         own = _floor(photo, patches, floor, field_of_view, model)
         if model.manifest["encoders"].get("has_floors") is not False:
@@ -163,7 +165,7 @@ def generate_many(
         made = undirected.sample_clips(model, rows, seeds * len(texts), shared, frames)
         placing = photo.size if photo else _BACKDROP_SIZE, goals.at, photo is not None
         clips = (undirected.placed(one, *placing, model, body, cleaned) for one in made)
-    return (_shown(motion, camera, photo, body) for motion, camera in clips)
+    return (_shown(motion, camera, photo, own, body) for motion, camera in clips)
 
 
 def _is_directed(model: MoveIn2d, is_asked: bool, has_sequence: bool) -> bool:
@@ -206,11 +208,19 @@ def _floor(
     return looking.usable(looking.floor_in(photo, patches, field_of_view, floor))
 
 
-def _shown(motion: Motion, camera: Camera, photo: Image.Image | None, body: BodyModel) -> Generated:
+def _shown(
+    motion: Motion, camera: Camera, photo: Image.Image | None, floor: Floor | None, body: BodyModel
+) -> Generated:
     joints = motion.joints(body)
     pixels_a_metre = camera.focal / np.median(camera.to_camera_space(joints)[..., 2])
     if (share := framing.share_inside(joints, camera)) < 0.9:
         warn(f"Only {share:.0%} of the motion is inside the photo.")
+    elif (
+        floor
+        and (share := steps_on_floor(joints, Floor(floor.mask, camera), motion.fps).mean())
+        < _ON_FLOOR
+    ):
+        warn(f"Only {share:.0%} of the steps are on free floor, which has no room for this motion.")
     elif pixels_a_metre < _TINY * camera.height:
         warn("The person is tiny, since the motion needs much room. Ask for fewer seconds.")
     return Generated(motion, camera, photo or backdrop.seen_by(camera), body)

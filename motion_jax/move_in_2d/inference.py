@@ -243,7 +243,7 @@ def make_program(model: MoveIn2d) -> Program:
     def sample(batch: dict[str, Array]) -> dict[str, Array]:
         key = jax.random.fold_in(jax.random.key(batch["seed"][0]), 0)
         known = jnp.zeros((*batch["valid"].shape, CHANNELS))
-        floor = jnp.broadcast_to(backdrop.open_map(), (len(known), *backdrop.open_map().shape))
+        floor = jnp.broadcast_to(backdrop.open_map(), (known.shape[0], *backdrop.open_map().shape))
         given = batch | {"floor": floor}
         return {"motion": run(model.variables, key, given, batch["valid"], known, np.zeros(frames))}
 

@@ -77,7 +77,7 @@ def denoising_loss(
     wants_keys = training and takes(type(objective.network), "training")
     keys = row_keys(jax.random.fold_in(key, 2**31 - 1), batch) if wants_keys else None
     with at_precision(objective.network, training, objective.full_precision) as network:
-        predicted = denoise(network, variables["params"], inputs, directions, keys)
+        predicted = denoise(network, variables["params"], inputs, keys, directions)
     errors = (predicted - clean) ** 2
     means = {"mse": Mean.of(errors.mean(-1), valid)}
     motion, weights = restored(predicted, statistics, "motion"), dict(objective.weights)

@@ -59,6 +59,9 @@ class Directions(NamedTuple):
     is_known: Array | None = None
 
 
+_NONE = Directions()
+
+
 def sinusoids(values: Array, size: int) -> Array:
     """(..., size): cosines and then sines of `values` (...), at wavelengths up to 10,000 × 2π."""
     angles = values[..., None] * 10_000 ** -(np.arange(size // 2, dtype=np.float32) / (size // 2))
@@ -164,7 +167,7 @@ class Denoiser(nn.Module):
             """From zero, so that a fine-tuned model starts unchanged."""
             return nn.Dense(self.width, use_bias=False, kernel_init=_ZEROS, name=name)(features)
 
-        floor, known, is_known = directions or Directions()
+        floor, known, is_known = directions or _NONE
         time = nn.Dense(self.width, kernel_init=small)(sinusoids(steps, _TIME_FEATURES))
         time = nn.Dense(self.width, kernel_init=small)(nn.silu(time))
         if isinstance(conditions, ExtendedConditions):
@@ -221,8 +224,8 @@ def denoise(
     network: nn.Module,
     params: Any,
     inputs: tuple,
-    directions: Directions,
     keys: Array | None = None,
+    directions: Directions = _NONE,
 ) -> Array:
     """Applies any denoiser. One with a `training` argument has dropout if given `keys` (B,)."""
     if keys is None:

@@ -9,18 +9,21 @@ import numpy as np
 
 from motion_jax.files.arguments import shown
 from motion_jax.files.errors import InputError, warn
+from motion_jax.files.tables import read_table
 from motion_jax.files.text import printable, read_text
 from motion_jax.move_in_2d.data.captions import mirrored
+from motion_jax.move_in_2d.direction.script import named_limb
 from motion_jax.move_in_2d.inference import MoveIn2d
 
 MAX_PROMPT = 10_000  # characters
 MAX_CLIPS = 10_000  # of one call
 _MAX_FILE_BYTES = 10**7
 _FAMILIAR = 0.55  # as `MoveIn2d.familiarity` measures it
-# Where the action happens does not make it a strange one.
+# Where the action happens makes it neither strange nor familiar.
 _PLACE = r"(?i)\s(?:in|on|at|by|across|along|through|past|near|towards?)\s"
 _HEADERS = {"prompt", "prompts", "text", "caption", "captions"}
-_AT_ONCE = 64
+_QUOTED_LINE = r'(?m)^ *"((?:[^"]|"")*+)"[ \t,;]*$'  # as a spreadsheet writes a cell
+_TITLE_LINES, _AT_ONCE = 5, 64
 
 
 def as_prompts(texts: Any, name: str) -> list[str]:
@@ -41,24 +44,34 @@ def as_prompts(texts: Any, name: str) -> list[str]:
 
 
 def read_prompts(path: Path) -> list[str]:
-    """One to a line. A spreadsheet's quotes and empty cells are dropped, and so are empty lines,
-    comments and a header such as "prompt", with any title above it."""
-    lines = [line.strip(" \t,;\x1a\xa0") for line in read_text(path, _MAX_FILE_BYTES).split("\n")]
-    lines = [re.sub(r'^"(.*)"$', lambda m: m[1].replace('""', '"').strip(), one) for one in lines]
+    """One to a line, or in a table's column named "prompt", "text" or "caption"."""
+    text = re.sub(_QUOTED_LINE, _unquoted, read_text(path, _MAX_FILE_BYTES))
+    lines = [line.strip(" \t,;\x1a\xa0") for line in text.split("\n")]
     lines = [line for line in lines if any(map(str.isalnum, line)) and not line.startswith("#")]
-    headers = [number for number, line in enumerate(lines[:5]) if line.lower() in _HEADERS]
-    lines = lines[headers[0] + 1 :] if headers else lines
+    for number, line in enumerate(lines[:_TITLE_LINES]):
+        cells = [cell.strip('" ') for cell in re.split("[,;\t]", line.lower())]
+        if column := next((cell for cell in cells if cell in _HEADERS), None):
+            lines = lines[number + 1 :]
+            if len(cells) > 1:
+                lines = [row[column] for _, row in read_table(path, [column])]
+            break
     if not lines:
         raise InputError(f"{path} has no prompts. Write one on each line.")
     return as_prompts(lines, str(path))
 
 
+def _unquoted(line: re.Match) -> str:
+    return " ".join(line[1].replace('""', '"').split())
+
+
 def encode(texts: Sequence[str], model: MoveIn2d) -> dict[str, np.ndarray]:
     """The features of each, with a warning for any that is unlike the training captions."""
     texts = list(dict.fromkeys(texts))
-    pairs = [wording for text in texts for wording in (text, re.split(_PLACE, text.strip())[0])]
+    pairs = [wording for text in texts for wording in (text, _without_place(text))]
     rows = _encoded(pairs, model).reshape(len(texts), 2, -1)
-    strange = [t for t, own in zip(texts, rows, strict=True) if model.familiarity(own) < _FAMILIAR]
+    strange = [
+        t for t, own in zip(texts, rows, strict=True) if model.familiarity(own[1:]) < _FAMILIAR
+    ]
     if strange and model.config.network.get("text") != "none":
         more = f" and {len(strange) - 1} more" * (len(strange) > 1)
         which = f" ('{printable(strange[0])[:60]}'{more})" * (len(texts) > 1)
@@ -66,12 +79,18 @@ def encode(texts: Sequence[str], model: MoveIn2d) -> dict[str, np.ndarray]:
             f"The prompt{which} is far from every caption in training, so the action may be wrong."
         )
     features = dict(zip(texts, rows[:, 0], strict=True))
-    # A sentence encoder puts left and right far closer together than two actions.
+    # A sentence encoder puts left and right far closer together than two actions. A limb's side is
+    # checked in the sample instead.
     scale = model.config.sampling.side_guidance
-    if scale and (sided := [text for text in texts if mirrored(text) != text]):
+    if scale and (sided := [t for t in texts if mirrored(t) != t and not named_limb(t)]):
         for text, other in zip(sided, _encoded(list(map(mirrored, sided)), model), strict=True):
             features[text] = features[text] + scale * (features[text] - other)
     return features
+
+
+def _without_place(text: str) -> str:
+    action = re.split(_PLACE, text.strip())[0]
+    return action if len(action.split()) > 2 else text
 
 
 def _encoded(texts: Sequence[str], model: MoveIn2d) -> np.ndarray:

@@ -56,9 +56,9 @@ class Sampler(NamedTuple):
         )
 
         def predict(noisy: Array, step: Array) -> Array:
-            inputs = jnp.vstack([noisy, noisy]), jnp.full(len(valid), step), valid, both
+            inputs = jnp.vstack([noisy, noisy]), jnp.full(valid.shape[:1], step), valid, both
             with full_precision():
-                clean = denoise(self.network, variables["params"], inputs, directions)
+                clean = denoise(self.network, variables["params"], inputs, None, directions)
             without, conditioned = jnp.split(clean, 2)
             return diffusion.guided(without, conditioned, jnp.array(self.guidance))
 

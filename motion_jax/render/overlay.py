@@ -50,9 +50,10 @@ def draw_trail(motion: Motion, body: BodyModel, camera: Camera, photo: Image.Ima
 
 
 def _apart(joints: np.ndarray, camera: Camera) -> list[int]:
-    """Starts from the pose that is furthest from the clip's usual one."""
+    """Starts from the pose that is furthest from the clip's usual one, and from how it began."""
     poses = joints - joints[:, :1] * [1, 1, 0]
-    chosen = [int(length(poses - np.median(poses, 0)).mean(1).argmax())]
+    oddness = length(poses - np.median(poses, 0)) + 3 * abs(poses - poses[0])[..., 2]
+    chosen = [int(oddness.mean(1).argmax())]
     seen = camera.to_camera_space(joints)
     bearings = np.arctan2(seen[..., 0], seen[..., 2])
     margin = 0.08 / np.maximum(seen[:, 0, 2], _NEAREST)

@@ -158,7 +158,7 @@ MAKERS = {
     "my_takes/": takes("ann/a", "bo/a", "cy/a"),
     "my_styles/": takes("Hop/a"),
     "cmu/": takes("02/02_01"),
-    "accad/": takes("Female1/Female1_B15_walk"),
+    "accad/": takes("Female1/Female1_D6_CartWheel"),
     **dict.fromkeys(("joined/", "100STYLE/", "library/", "exporters/", "terrain/"), takes("a/b")),
     "mask.png": lambda path: Image.linear_gradient("L").resize((200, 120)).save(path),
     "prompts.txt": lambda path: path.write_text("a person walks\na person jumps"),

@@ -1,5 +1,7 @@
 """The shipped model under direction, judged from the joints that come out."""
 
+import dataclasses
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -7,11 +9,11 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from benchmarks.directing import wordings
-from motion_jax import InputError, generate, read_motion, score, write_motion
+from motion_jax import InputError, InputWarning, generate, read_motion, score, write_motion
 from motion_jax.formats.amass import read_camera
 from motion_jax.move_in_2d import Floor, Keep, generate_many
 from motion_jax.move_in_2d.data.captions import mirrored
-from motion_jax.move_in_2d.evaluation.metrics import steps_on_floor
+from motion_jax.move_in_2d.floor.ground import steps_on_floor
 from motion_jax.physics.contact import lowest_heights
 from tests.support.rooms import PHOTO, on_floor, pixel, room
 
@@ -63,6 +65,25 @@ def test_a_seat_is_sat_on_with_the_feet_on_the_floor(in_room, at):
     assert Floor(room().mask, made.camera).is_free(joints[-1, [10, 11]]).all()
 
 
+def test_an_end_alone_leaves_a_long_walk_its_length(in_room):
+    made = in_room("a person walks", seconds=10, to=pixel(1.2, 3.5))
+    end = made.motion.joints()[-1, 0] * [1, 1, 0]
+    assert len(made.motion) == 200
+    assert_allclose(made.camera.project(end), pixel(1.2, 3.5), atol=0.1)
+    check_sound(made)
+
+
+def test_a_motion_with_no_room_gets_a_warning(generator, sample):
+    mask = np.zeros((300, 400), bool)
+    mask[230:245, 180:220] = True
+    with pytest.warns(InputWarning, match="of the steps are on free floor"):
+        generate("a person walks", PHOTO, floor=Floor(mask, room().camera), model=generator)
+    first = sample[:1]
+    far = dataclasses.replace(first, translation=first.translation + np.array([5, 0, 0]))
+    with pytest.warns(InputWarning, match="cannot cover in 1 s"):
+        generate("a person walks", keep=[Keep(first), Keep(far, 1)], model=generator)
+
+
 def test_a_goal_too_far_for_the_time_says_how_long_it_takes(in_room):
     goals = {"at": pixel(-1.2, 3.2), "to": pixel(-1.2, 6.5)}
     with pytest.raises(InputError, match="cannot be reached in 1 s") as caught:
@@ -85,7 +106,11 @@ def test_a_person_who_has_long_sits_down_once(generator):
 
 @pytest.mark.parametrize(
     ("kind", "text"),
-    [("hand", "a man waves his left hand"), ("turn", "she walks and turns to the left")],
+    [
+        ("hand", "a man waves his left hand"),
+        ("foot", "he kicks a ball with his left foot"),
+        ("turn", "she walks and turns to the left"),
+    ],
 )
 def test_sides_are_told_apart(generator, kind, text):
     clips = generate_many([text, mirrored(text)], count=4, model=generator)
@@ -101,7 +126,9 @@ def test_the_text_encoder_has_one_direction_for_the_side(generator):
     assert ((lefts - rights) @ direction > 0).all()
 
 
-def test_a_batch_has_the_clips_of_its_seeds(generator):
+@pytest.mark.parametrize("eta", [0, 1])
+def test_a_batch_has_the_clips_of_its_seeds(generator, eta):
+    generator = generator.with_sampling(eta=eta)
     _, second = generate_many("a person dances", count=2, seed=4, model=generator)
     alone = generate("a person dances", seed=5, model=generator)
     assert_allclose(second.motion.joints(), alone.motion.joints(), atol=0.01)
@@ -130,7 +157,7 @@ def test_a_cost_lifts_a_hand(generator):
     made = generate("a person stands still", cost=hand_up, model=generator)
     joints = made.motion.joints()
     assert abs(joints[45:, 20, 2] - 1.6).max() < 0.15 and joints[:, 0, 2].min() > 0.8
-    assert jolts(made.motion).max() < 15
+    assert jolts(made.motion).max() < 15 and lowest_heights(made.motion, made.body).max() < 0.03
 
 
 def test_the_command_fills_a_gap_between_two_clips(cli, generator, sample, tmp_path):

@@ -122,13 +122,14 @@ TAG = ExifTags.Base
         ),
     ],
 )
-@pytest.mark.parametrize("orientation", [1, 6])
-def test_the_lens_comes_from_exif(tags, degrees, orientation, tmp_path):
+@pytest.mark.parametrize(("orientation", "suffix"), [(1, "jpg"), (6, "jpg"), (6, "png")])
+def test_the_lens_comes_from_exif(tags, degrees, orientation, suffix, tmp_path):
     exif = Image.Exif()
     exif[TAG.Orientation] = orientation
     exif[ExifTags.IFD.Exif] = tags
-    Image.new("RGB", (300, 200)).save(tmp_path / "photo.jpg", exif=exif)
-    photo = pictures.read_photo(tmp_path / "photo.jpg")
+    mode = "RGBA" if suffix == "png" else "RGB"
+    Image.new(mode, (300, 200)).save(tmp_path / f"photo.{suffix}", exif=exif)
+    photo = pictures.read_photo(tmp_path / f"photo.{suffix}")
     assert 2 * np.degrees(np.arctan(150 / focal_of(photo))) == pytest.approx(degrees, abs=0.1)
     assert focal_of(photo, 90) == pytest.approx(photo.width / 2)
 

@@ -2,10 +2,10 @@ import av
 import matplotlib
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from motion_jax import InputWarning, generate, read_motion, score, write_generated
-from motion_jax.assets import SAMPLE_CLIP, SHIPPED_MODELS
+from motion_jax.assets import SAMPLE_CLIP, SAMPLE_SCENE, SHIPPED_MODELS
 from motion_jax.formats.amass import read_camera
 from motion_jax.geometry.camera import centred_camera, looking_at
 from motion_jax.move_in_2d import Generated
@@ -39,9 +39,9 @@ def test_the_shipped_model_is_small():
     assert sum(file.stat().st_size for file in SHIPPED_MODELS["move_in_2d:small"].iterdir()) < 15e6
 
 
-def test_it_does_what_is_asked_without_gliding(model, photo, body):
+def test_it_does_what_is_asked_without_gliding(model, body):
     def measured(text):
-        clips = (generate(text, photo, seed=seed, model=model).motion for seed in range(3))
+        clips = (generate(text, SAMPLE_SCENE, seed=seed, model=model).motion for seed in range(3))
         rows = [metrics.movement(clip.joints(body), clip.fps) for clip in clips]
         return {key: np.mean([row[key] for row in rows]) for key in rows[0]}
 
@@ -59,14 +59,16 @@ def test_it_reads_the_cameras_pitch_from_an_unseen_place(model, real_data):
         assert angles(made.camera.rotation)[0] == pytest.approx(pitch, abs=0.08)
 
 
-def test_a_strange_prompt_gets_a_warning(model, photo):
+def test_a_strange_prompt_gets_a_warning(model):
+    photo = SAMPLE_SCENE
     with pytest.warns(InputWarning, match="far from every caption"):
         generate("a person rides a horse in the park", photo, model=model)
     generate("a child runs across the plaza", photo, model=model)  # A warning would fail the test.
 
 
-def test_a_long_clip_has_no_seam_and_stays_in_a_narrow_photo(model, photo, body):
-    made = generate("a person walks", photo.crop((0, 0, 150, 300)), seconds=9, model=model)
+def test_a_long_clip_has_no_seam_and_stays_in_a_narrow_photo(model, body):
+    photo = ImageOps.fit(Image.open(SAMPLE_SCENE), (150, 300))
+    made = generate("a person walks", photo, seconds=9, model=model)
     joints = made.motion.joints(body)
     jolts = np.linalg.norm(np.diff(joints, 2, axis=0), axis=-1).mean(1)
     assert len(joints) == 180 and jolts.max() < 1.5 * jolts[:58].max()
@@ -76,7 +78,7 @@ def test_a_long_clip_has_no_seam_and_stays_in_a_narrow_photo(model, photo, body)
 
 @pytest.mark.slow
 def test_the_command_writes_a_clip_with_its_camera_and_a_rig(cli, model, photo, body, tmp_path):
-    photo.save(tmp_path / "photo.jpg")
+    ImageOps.fit(Image.open(SAMPLE_SCENE), photo.size).save(tmp_path / "photo.jpg")
     command = "generate", "--text", "a person walks", "--scene", tmp_path / "photo.jpg", "--out"
     assert cli(*command, tmp_path / "a.npz", "--at", "120,250", "--seconds", 2, "--refine")[0] == 0
     motion, camera = read_motion(tmp_path / "a.npz"), read_camera(tmp_path / "a.npz")

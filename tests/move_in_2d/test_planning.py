@@ -22,6 +22,9 @@ from motion_jax.move_in_2d.representations import grounded
         (["A man walks.Then, he waves", "jumps"], ["A man walks", "he waves", "a person jumps"]),
         (["a girl waves every now and then"], ["a girl waves every now and then"]),
         (["a person strengthens their legs"], ["a person strengthens their legs"]),
+        (["A tired man finally stands up"], ["A tired man finally stands up"]),
+        (["The man then walks, then sits"], ["The man walks", "a person sits"]),
+        (["a man walks then sits"], ["a man walks", "a person sits"]),
         (["then"], ["then"]),
     ],
 )
@@ -30,14 +33,15 @@ def test_a_prompt_is_split_at_then(texts, actions):
 
 
 def test_a_body_gets_up_before_it_walks_and_only_once():
-    def texts(*steps, posture=None):
+    def texts(*steps, posture=None, end=None):
         steps = [Step(f"{a} to {b}", a, b, 0, 0) for a, b in steps]
-        return [step.text for step in script.bridged(steps, posture)]
+        return [step.text for step in script.bridged(steps, posture, end)]
 
     lie, walk, rise = ("standing", "lying"), ("standing", "standing"), ("sitting", "standing")
     assert texts(lie, walk)[1:] == ["a person gets up from the floor", "standing to standing"]
     assert texts(lie, rise)[1:] == ["a person gets up from the floor"]
     assert texts(walk, rise)[1:] == ["a person sits down", "sitting to standing"]
+    assert texts(walk, end="lying")[1:] == ["a person lies down"]
     assert texts(rise, posture="sitting") == ["sitting to standing"]
 
 
@@ -84,6 +88,22 @@ def test_a_courses_speeds_give_back_its_path(clip, body):
     assert_allclose(Course.of(clip, body).travel(20), known[:, grounded.TRAVEL], atol=1e-3)
 
 
+def test_mirrored_features_are_those_of_the_mirrored_clip(clip, body):
+    plain, other = (
+        keeping.known_features(keeping.as_kept([one], body), 80, 20, body)[0]
+        for one in (clip, clip.mirrored())
+    )
+    order, signs = grounded.mirror()
+    assert_allclose(plain[:, order] * signs, other, atol=1e-3)
+
+
+def test_only_a_limb_that_acts_is_named():
+    assert script.named_limb("a Left-footed kick") == ("left", True)
+    assert script.named_limb("waves her right hand") == ("right", False)
+    for text in ("turns left", "hops on his left foot", "left hand on right knee"):
+        assert script.named_limb(text) is None
+
+
 def test_easing_meets_the_set_values_with_no_kink():
     values, is_set = np.zeros((60, 1)), np.isin(np.arange(60), [10, 40])
     values[10], values[40] = 1, 2
@@ -107,6 +127,8 @@ def test_training_shows_values_in_the_asked_share_and_never_in_padding():
     [
         b"a man walks, then sits\nshe jumps",
         b'\xef\xbb\xbfPrompt\r\n"a man walks, then sits"\r\n\r\n  she jumps;;\r\n;;\r\n',
+        b'id,Prompt\n1,"a man walks, then sits"\n2,she jumps\n',
+        b'"a man walks,\nthen sits"\nshe jumps\n',
         b"My prompts\rTEXT\r# one\ra man walks, then sits\t\rshe jumps\r",
     ],
 )

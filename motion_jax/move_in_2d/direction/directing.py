@@ -19,7 +19,6 @@ from motion_jax.move_in_2d.direction.stage import Route, Stage
 from motion_jax.move_in_2d.floor import siting
 from motion_jax.move_in_2d.floor.siting import Site
 from motion_jax.move_in_2d.representations import grounded
-from motion_jax.move_in_2d.scene import framing
 
 _AT_ONCE = 16  # windows
 _FITS = 0.04  # m of `siting.misfit`, which begins while a foot still has room
@@ -62,6 +61,7 @@ class Director:
 
     def _in_batches(self, jobs: Sequence[Job]) -> list[np.ndarray]:
         size = max(_AT_ONCE // max(len(job.windows) for job in jobs), 1)
+        size = 1 if self.conditioned.model.config.sampling.eta else size  # Fresh noise is by batch.
         batches = (jobs[first : first + size] for first in range(0, len(jobs), size))
         return [clip for batch in batches for clip in self.conditioned.sample(batch)]
 
@@ -92,17 +92,14 @@ class Director:
             course, marks = route.course(motion, body)
             motion, site = self._on_course(request, job, motion, course, marks, route.height)
             return Directed(self.refine(motion), site.camera(stage.floor))
-        proposed = stage.proposed(features, job.windows[0], motion, body)
         if not self.has_photo:
             motion = self.refine(motion)
-            camera = proposed.camera(stage.floor)
-            return Directed(motion, framing.kept_inside(motion.joints(body), camera))
+            return Directed(motion, stage.framed(motion, body))
 
+        proposed = stage.proposed(features, job.windows[0], motion, body)
         (site, misfit), draft = stage.site(motion, body, goals, proposed), Course.of(motion, body)
-        if misfit > _FITS and not request.kept and draft.progress(self.fps)[-1] > _LEAST_TRAVEL:
-            if goals.ends:  # There is one goal and no start, so it is planned anew from this one.
-                start = stage.free_pixel(site.into_photo(motion.joints(body)[0, :1])[0], site)
-                return self.direct([request._replace(goals=goals._replace(at=start))])[0]
+        can_steer = draft.progress(self.fps)[-1] > _LEAST_TRAVEL and not (request.kept or goals.via)
+        if misfit > _FITS and can_steer:
             course = stage.steered(draft, site, goals, self.fps)
             marks = np.arange(0, len(motion), round(self.fps))
             motion, site = self._on_course(request, job, motion, course, marks, site.height)

@@ -9,6 +9,7 @@ from scipy.interpolate import CubicSpline
 from motion_jax.body.joints import LEG_JOINTS, NUM_JOINTS
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
+from motion_jax.files.errors import warn
 from motion_jax.move_in_2d.direction import course as courses
 from motion_jax.move_in_2d.direction import keeping
 from motion_jax.move_in_2d.direction.course import Course
@@ -18,6 +19,8 @@ from motion_jax.move_in_2d.inference import MoveIn2d
 from motion_jax.move_in_2d.representations import grounded
 from motion_jax.physics.treading import trodden
 from motion_jax.skeletons.tracking.mean_body import mean_motion
+
+_STRETCH = 0.8  # m
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,7 +49,15 @@ class Finisher:
             theirs, count = Course.of(motion, self.body), len(is_set[span])
             path[span], yaw[span], is_set[span] = theirs.path[:count], theirs.yaw[:count], True
         marks = np.flatnonzero(is_set)
-        return courses.through(own, marks, Course(path[marks], yaw[marks]), fps)
+        course = courses.through(own, marks, Course(path[marks], yaw[marks]), fps)
+        is_new = ~(is_set[1:] & is_set[:-1])
+        needed, usual = (np.diff(one.progress(fps))[is_new].sum() for one in (course, own))
+        if needed > 2 * usual + _STRETCH:
+            warn(
+                f"The kept frames are {needed:.1f} m apart, which this action cannot cover in "
+                f"{is_new.sum() / fps:g} s, so it glides. Add time, or give Keep stays=False."
+            )
+        return course
 
     def on_course(self, features: np.ndarray, course: Course, marks: np.ndarray) -> Motion:
         """It is exactly on its `course` in the frames `marks`."""

@@ -1,21 +1,23 @@
 """Decides which action fills which frames."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from motion_jax.body.layer import BodyModel
-from motion_jax.files.errors import InputError
+from motion_jax.files.errors import InputError, warn
+from motion_jax.files.text import printable
 from motion_jax.move_in_2d.direction import script, timeline
 from motion_jax.move_in_2d.direction.goals import Goals
 from motion_jax.move_in_2d.direction.keeping import Kept
-from motion_jax.move_in_2d.direction.script import Step
+from motion_jax.move_in_2d.direction.script import Posture, Step
 from motion_jax.move_in_2d.direction.stage import Route
 from motion_jax.move_in_2d.direction.timeline import Action, Window
 
 MAX_SECONDS = 120.0
 _LEAST_SECONDS, _BRIEF_SECONDS = 0.5, 2.5  # of any action, and of one that makes way for a walk
+_HASTY_SECONDS = 1.5  # for sitting down or getting up
 _FASTEST, _SLOWEST = 1.45, 0.6  # times its own pace that a gait can be asked for
 _SHUFFLE = 0.6  # m that an action can be stretched by, though it does not travel
 
@@ -43,12 +45,12 @@ def plan(
     first, stop, total = _open_frames(request.kept, request.frames, window, fps)
     frames = None if stop is None else stop - first
     has_seat = request.goals.seat is not None
-    if len(request.actions) == 1 and (frames or 0) <= window and not (first or route or has_seat):
+    is_simple = len(request.actions) == 1 and not (request.kept or route or has_seat)
+    if is_simple and (frames or 0) <= window and not script.needs_trial(request.actions[0]):
         steps = [Step(request.actions[0], "standing", "standing", 0, 0)]
     else:
-        steps = script.bridged(
-            rehearse(request.actions), _posture_at(request.kept, first, fps, body)
-        )
+        postures = _postures(request.kept, first, stop, fps, body)
+        steps = script.bridged(rehearse(request.actions), *postures)
     if has_seat and not any("sitting" in (step.first, step.last) for step in steps):
         steps = script.bridged([*steps, script.change_of_posture("standing", "sitting")], None)
     counts = np.array(timeline.usual_frames(len(steps), window), float)
@@ -64,10 +66,16 @@ def plan(
             )
         counts *= frames / counts.sum()
     counts = np.diff(np.append(0, counts.cumsum()).round()).astype(int)
+    for step, count in zip(steps, counts, strict=True):
+        if step.first != step.last and count < _HASTY_SECONDS * fps:
+            warn(f"'{printable(step.text)}' gets {count / fps:g} s, so it is rushed. Add seconds.")
     total = total or first + int(counts.sum())
     if total > (MAX_SECONDS + 0.5) * fps:
         raise InputError(f"The clip would last {total / fps:.0f} s. The most is {MAX_SECONDS:g}.")
-    actions = [Action(s.text, count, s.later) for s, count in zip(steps, counts, strict=True)]
+    actions = [
+        Action(s.text, count, s.later, s.is_mirrored)
+        for s, count in zip(steps, counts, strict=True)
+    ]
     return timeline.lay_out(actions, first, total, window), total
 
 
@@ -89,7 +97,7 @@ def _open_frames(
         is_open[span] &= not one.joints.all()
     if not is_open.any():
         if frames:
-            raise InputError("Every frame is kept, so there is nothing to make. Add seconds.")
+            raise InputError("Every frame is kept, so there is nothing to make. Keep fewer.")
         return end, None, None
     if frames is None and len(kept) == 1 and len(kept[0].motion) == 1:  # a lone keyframe
         is_open = np.append(is_open, np.ones(max(window - end, 0), bool))
@@ -97,12 +105,18 @@ def _open_frames(
     return first, last + 1, len(is_open)
 
 
-def _posture_at(kept: Sequence[Kept], first: int, fps: float, body: BodyModel) -> Any:
-    """That which the kept frames before `first` end in, or None."""
-    for one in kept:
-        if one.joints.all() and one.at(fps)[0].stop == first:
-            return script.posture_of(one.motion[-1:].joints(body)[0])
-    return None
+def _postures(
+    kept: Sequence[Kept], first: int, stop: int | None, fps: float, body: BodyModel
+) -> list[Posture | None]:
+    """Those of any kept frames just before `first`, and at `stop`."""
+    postures: list[Posture | None] = [None, None]
+    for one in (one for one in kept if one.joints.all()):
+        span = one.at(fps)[0]
+        if span.stop == first:
+            postures[0] = script.posture_of(one.motion[-1:].joints(body)[0])
+        if span.start == stop:
+            postures[1] = script.posture_of(one.motion[:1].joints(body)[0])
+    return postures
 
 
 def _paced(
@@ -137,7 +151,7 @@ def _paced(
         return steps, counts
     needed, others = counts[travels].sum(), counts[~travels].sum()
     least = needed / _FASTEST + (~travels).sum() * min(_BRIEF_SECONDS * fps, window / 2)
-    if frames < least:
+    if frames < least and route.metres > _SHUFFLE / 2:
         raise InputError(
             f"The goal is {route.metres:.1f} m away, and cannot be reached in {frames / fps:g} s. "
             f"Give at least {np.ceil(10 * least / fps) / 10:g}, or a faster action."

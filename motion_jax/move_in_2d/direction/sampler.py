@@ -22,6 +22,7 @@ from motion_jax.geometry.arrays import Array, full_precision
 from motion_jax.move_in_2d import diffusion
 from motion_jax.move_in_2d.config import CHANNELS
 from motion_jax.move_in_2d.direction import timeline
+from motion_jax.move_in_2d.direction.script import named_limb
 from motion_jax.move_in_2d.direction.timeline import Window
 from motion_jax.move_in_2d.inference import MoveIn2d
 from motion_jax.move_in_2d.representations import grounded
@@ -33,7 +34,11 @@ from motion_jax.physics.terms import PosedBody, frame_costs
 _ROWS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)  # of windows. Each number is compiled once.
 # The steps that are tried, in standard deviations of the features, and the cost of one of size 1.
 _SIZES = np.append(0, np.geomspace(0.002, 0.5, 9)).astype(np.float32)
-_RELUCTANCE = 0.02
+_RELUCTANCE, _DIRECT_RELUCTANCE = 0.02, 0.3
+# Not the height or the contacts, or a body would float to raise its hand.
+_PUSHED = grounded.TRAVEL | (np.arange(CHANNELS) < grounded.ROTATIONS.stop)
+_ORDER, _SIGNS = grounded.mirror()  # They hold when standardised too, since training is mirrored.
+_BLUR = 4  # frames, the deviation of a Gaussian
 
 
 class Job(NamedTuple):
@@ -75,7 +80,7 @@ class Conditioned(NamedTuple):
         edges = np.cumsum([0, *(span.stop - span.start for span in spans)])
         for job, span, edge in zip(jobs, spans, edges, strict=False):
             shift = edge - span.start
-            windows += [Window(w.text, w.start + shift, w.stop + shift) for w in job.windows]
+            windows += [w._replace(start=w.start + shift, stop=w.stop + shift) for w in job.windows]
             noises.append(_noise(job, size)[span])
         needed = max(len(windows), -(-edges[-1] // size))
         rows = next((count for count in _ROWS if count >= needed), needed)
@@ -89,6 +94,7 @@ class Conditioned(NamedTuple):
             joined(np.float32(job.known[span]) for job, span in pairs),
             joined(job.is_known[span] for job, span in pairs),
             *timeline.as_arrays(windows, rows, size),
+            np.array([w.is_mirrored for w in windows] + [False] * (rows - len(windows))),
         )
         texts = [self.texts[windows[min(row, len(windows) - 1)].text] for row in range(rows)]
         given = {k: np.broadcast_to(v, (rows, *v.shape)) for k, v in self.shared.items()}
@@ -106,11 +112,16 @@ def _noise(job: Job, size: int) -> np.ndarray:
     sequence as it did alone."""
     places, shares = timeline.as_arrays(job.windows, len(job.windows), size)
     noise = np.zeros(job.known.shape, np.float32)
-    streams: dict[str, np.random.Generator] = {}
-    for window, own, share in zip(job.windows, places, shares, strict=True):
+    for number, (window, own, share) in enumerate(zip(job.windows, places, shares, strict=True)):
         entropy = job.seed, zlib.crc32(window.text.encode())
-        stream = streams.setdefault(window.text, np.random.default_rng(entropy))
-        np.add.at(noise, own, np.sqrt(share)[:, None] * stream.standard_normal((size, CHANNELS)))
+        drawn = np.random.default_rng(entropy).standard_normal((size, CHANNELS))
+        is_repeat = any(other.text == window.text for other in job.windows[:number])
+        if is_repeat and not named_limb(window.text):  # Only the first sample's limb is checked.
+            # The mean over time decides much of the posture and the pace, so it stays.
+            fresh = np.random.default_rng([*entropy, number]).standard_normal(drawn.shape)
+            drawn = fresh - fresh.mean(0) + drawn.mean(0)
+        drawn = drawn[:, _ORDER] * _SIGNS if window.is_mirrored else drawn
+        np.add.at(noise, own, np.sqrt(share)[:, None] * drawn)
     return noise
 
 
@@ -120,6 +131,7 @@ class _Frames(NamedTuple):
     is_known: Array
     places: Array  # (windows, frames), as from `timeline.as_arrays`
     shares: Array
+    is_mirrored: Array  # (windows,)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -134,13 +146,18 @@ def _sample(
 ) -> Array:
     statistics, places = variables["statistics"], frames.places
     known = standardised(frames.known, statistics, "motion")
-    shown = known[places], frames.is_known[places] & (frames.shares > 0)[..., None]
+
+    def flipped(windows: Array, signs: Array = _SIGNS) -> Array:
+        return jnp.where(frames.is_mirrored[:, None, None], windows[..., _ORDER] * signs, windows)
+
+    is_shown = frames.is_known[places] & (frames.shares > 0)[..., None]
+    shown = flipped(known[places]), flipped(is_shown, True)
     of_windows = sampler.predictor(variables, conditions, frames.shares > 0, *shown)
     is_unseen = jnp.zeros((len(known), 1)).at[places].add(frames.shares[..., None]) == 0
     last = diffusion.chosen_steps(sampler.schedule.steps, sampler.sampling.steps)[-1]
 
     def predict(noisy: Array, step: Array) -> Array:
-        parts = of_windows(noisy[places], step) * frames.shares[..., None]
+        parts = flipped(of_windows(flipped(noisy[places]), step)) * frames.shares[..., None]
         # The last step's poses are the denoiser's own, which fit the frames beside them.
         is_set = frames.is_known & ((step != last) | is_unseen | grounded.TRAVEL)
         return jnp.where(is_set, known, jnp.zeros_like(noisy).at[places].add(parts))
@@ -150,18 +167,32 @@ def _sample(
         with full_precision():
             return guide.cost(posed_body(restored(clean, statistics, "motion"), guide, fps))
 
-    def steer(noisy: Array, step: Array) -> tuple[Array, Array]:
-        clean, pull_back = jax.vjp(lambda noisy: predict(noisy, step), noisy)
-        (slope,) = pull_back(jax.grad(cost)(clean))
+    def best_shift(clean: Array, slope: Array, reluctance: float) -> Array:
         slope = jnp.where(frames.is_known, 0, jnp.nan_to_num(slope))
         slope /= abs(slope).max() + 1e-30  # Its squares could underflow.
         size = jnp.sqrt((slope**2).sum() / (CHANNELS * frames.shares.sum()))
         shifts = -_SIZES[:, None, None] * slope / (size + 1e-30)
-        costs = jax.vmap(cost)(clean + shifts) + _RELUCTANCE * _SIZES**2
-        return clean, shifts[jnp.nan_to_num(costs, nan=np.inf).argmin()]
+        costs = jax.vmap(cost)(clean + shifts) + reluctance * _SIZES**2
+        return shifts[jnp.nan_to_num(costs, nan=np.inf).argmin()]
+
+    def steer(noisy: Array, step: Array) -> tuple[Array, Array]:
+        clean, pull_back = jax.vjp(lambda noisy: predict(noisy, step), noisy)
+        slope = jax.grad(cost)(clean)
+        shift = best_shift(clean, pull_back(slope)[0], _RELUCTANCE)
+        # That cannot start what the denoiser has ruled out, so a direct push follows.
+        return clean, shift + best_shift(
+            clean + shift, _blurred(slope * _PUSHED), _DIRECT_RELUCTANCE
+        )
 
     made = sampler.run(predict, key, frames.noise, steer if guide else None)
     return restored(made, statistics, "motion")
+
+
+def _blurred(values: Array) -> Array:
+    """Along time, for (T, K)."""
+    kernel = np.exp(-0.5 * np.linspace(-3, 3, 6 * _BLUR + 1, dtype=np.float32) ** 2)
+    padded = jnp.pad(values, ((3 * _BLUR, 3 * _BLUR), (0, 0)))
+    return sum(weight * padded[at : at + len(values)] for at, weight in enumerate(kernel))
 
 
 def posed_body(features: Array, guide: Guide, fps: float) -> PosedBody:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from motion_jax.body.joints import FOOT_JOINTS, JOINT
+from motion_jax.body.joints import FOOT_JOINTS, JOINT, SIDES
 from motion_jax.files.errors import InputError
 from motion_jax.geometry.arrays import length
 
@@ -33,6 +33,15 @@ STAYING = {
 PROMPTS = (WALKING, *LOWERING.values(), *RISING.values(), *STAYING.values())
 
 _THEN = re.compile(r"(?<!now and )\b(?:then|after that|after which|afterwards?|finally)\b", re.I)
+# In "the tired man finally sits", nothing has happened yet. No word before it looks like a verb.
+_AFTER_SUBJECT = re.compile(
+    r"^\s*(s?he|they|someone|somebody|(?:an?|the|my)(?: \w+(?<!s)(?<!ing)){1,3}(?<!ed)(?<! and))"
+    r" (?:then|finally) ",
+    re.IGNORECASE,
+)
+_LIMB = re.compile(r"(?i)\b(left|right)[ -](?:(foot|leg|knee)|hand|arm|fist)(?:ed)?\b(?! side)")
+_BEARS = re.compile(r"(?i)\bon (?:\w+ )?(?:left|right)\b")  # One stands on the foot that is down.
+_SITS_DOWN = re.compile(r"(?i)\b(?:sits?|sat) (?:back )?down\b")
 _JOINERS = {"and", "but", "first", "only"}
 _SUBJECT = re.compile(r"(?:an?|the|he|she|they|it|someone|somebody)\b", re.IGNORECASE)
 _LYING_HEAD, _STANDING_HIPS, _SEATED_REACH = 0.45, 0.68, 0.2  # m
@@ -43,7 +52,8 @@ def split_actions(texts: Sequence[str]) -> list[str]:
     """ "A girl walks, then sits" is "A girl walks" and "a person sits"."""
     actions: list[str] = []
     for text in texts:
-        parts = [part for part in map(_trimmed, _THEN.split(text)) if part]
+        whole = _AFTER_SUBJECT.sub(r"\1 ", text)
+        parts = [part for part in map(_trimmed, _THEN.split(whole)) if part]
         for part in parts if len(parts) > 1 else [text]:
             actions.append(f"a person {part}" if actions and not _SUBJECT.match(part) else part)
     if len(actions) > MAX_ACTIONS:
@@ -74,6 +84,32 @@ def posture_of(pose: np.ndarray) -> Posture:
     return "crouching" if pelvis[2] < _LYING_HEAD else "standing"
 
 
+def named_limb(text: str) -> tuple[str, bool] | None:
+    """The side, and whether it is a leg, if a prompt says "left foot" or the like and no more."""
+    found = _LIMB.search(text)
+    if not found or len(re.findall(r"(?i)\b(?:left|right)", text)) > 1 or _BEARS.search(text):
+        return None
+    return found[1].lower(), bool(found[2])
+
+
+def needs_trial(text: str) -> bool:
+    """Whether a prompt says something that `Step.of` checks in a sample, and mends."""
+    return bool(named_limb(text) or _SITS_DOWN.search(text))
+
+
+def uses_other_limb(text: str, joints: np.ndarray) -> bool:
+    """Whether the limb that goes furthest in `joints` (T, 22, 3) is not the one that is named."""
+    if not (limb := named_limb(text)):
+        return False
+
+    def reach(side: str) -> float:
+        if limb[1]:
+            return joints[:, JOINT[f"{side}_ankle"], 2].max()
+        return length(joints[:, JOINT[f"{side}_wrist"]] - joints[:, JOINT[f"{side}_hip"]]).max()
+
+    return max(SIDES, key=reach) != limb[0]
+
+
 class Step(NamedTuple):
     """An action, and what a first sample of it does."""
 
@@ -82,15 +118,19 @@ class Step(NamedTuple):
     last: Posture
     metres: float
     pace: float  # m/s, or 0 if it does not travel
+    is_mirrored: bool = False  # It is to be, since the sample used the wrong limb.
 
     @classmethod
     def of(cls, text: str, joints: np.ndarray, fps: float) -> "Step":
         count = max(round(_END_SECONDS * fps), 1)
         first, last = posture_of(joints[:count].mean(0)), posture_of(joints[-count:].mean(0))
+        if first == last == "sitting" and _SITS_DOWN.search(text):
+            return change_of_posture("standing", "sitting")
         path = joints[np.append(np.arange(0, len(joints), round(fps)), -1), 0, :2]
         metres = float(length(np.diff(path, axis=0)).sum())
         pace = metres * fps / len(joints)
-        return cls(text, first, last, metres, pace * (pace > _TRAVEL_SPEED and first == last))
+        pace *= pace > _TRAVEL_SPEED and first == last
+        return cls(text, first, last, metres, pace, uses_other_limb(text, joints))
 
     @property
     def later(self) -> str:
@@ -102,8 +142,12 @@ def change_of_posture(first: Posture, last: Posture) -> Step:
     return Step(RISING[first] if last == "standing" else LOWERING[last], first, last, 0.4, 0)
 
 
-def bridged(steps: Sequence[Step], posture: Posture | None) -> list[Step]:
-    """With the sitting down and getting up that a body needs, from any `posture` that it has."""
+def bridged(
+    steps: Sequence[Step], posture: Posture | None, end: Posture | None = None
+) -> list[Step]:
+    """With the sitting down and getting up that a body needs, from any `posture` to any `end`."""
+    if end:
+        return bridged([*steps, Step("", end, end, 0, 0)], posture)[:-1]
     result: list[Step] = []
     for step in steps:
         if posture and posture != step.first:

@@ -11,6 +11,7 @@ from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion
 from motion_jax.files.errors import warn
 from motion_jax.geometry.arrays import length
+from motion_jax.geometry.camera import Camera
 from motion_jax.move_in_2d.direction import course as courses
 from motion_jax.move_in_2d.direction.course import Course, as_complex, as_points
 from motion_jax.move_in_2d.direction.goals import SEAT_HEIGHT, Goals, seated_frame
@@ -25,6 +26,7 @@ from motion_jax.move_in_2d.scene import framing
 _LEAD_IN = 1.5  # m before the first goal, where no start is given
 _CROWN, _STRIDE = 1.8, 0.2  # m: a body's height, and how far a foot gets from under it
 _STEERING_STARTS = 4
+_OBLIQUE, _CLOSE = 0.7, 4.0  # radians and m
 
 
 class Route(NamedTuple):
@@ -80,7 +82,7 @@ class Stage:
         self, features: np.ndarray, window: Window, motion: Motion, body: BodyModel
     ) -> Site:
         """Where the denoiser put that `window` of the clip."""
-        _, start, stop = window
+        start, stop = window.start, window.stop
         *_, bearing, distance, cosine, sine = features[start:stop, grounded.PLACEMENT].mean(0)
         rows = (np.arange(start, stop) * len(motion) / len(features)).astype(int)
         own = Course.of(motion[rows], body)
@@ -89,10 +91,13 @@ class Stage:
         shift = as_points(middle - own.path.mean() * np.exp(1j * turn))
         return Site(turn, shift, self.floor.camera.position[2])
 
-    def free_pixel(self, point: np.ndarray, site: Site) -> np.ndarray:
-        """Where the free floor shows that is nearest to a `point` of the photo's world."""
-        place = self.terrain.nearest_free(point[:2] * self.floor.camera.position[2] / site.height)
-        return self.floor.camera.project(np.append(place, 0))
+    def framed(self, motion: Motion, body: BodyModel) -> Camera:
+        """Where there is no photo: in the middle, and at first half facing the camera."""
+        own = Course.of(motion, body)
+        turn = _OBLIQUE - own.yaw[0]
+        shift = as_points(1j * _CLOSE - own.path.mean() * np.exp(1j * turn))
+        camera = Site(turn, shift, self.floor.camera.position[2]).camera(self.floor)
+        return framing.kept_inside(motion.joints(body), camera)
 
     def site(
         self, motion: Motion, body: BodyModel, goals: Goals, proposed: Site
@@ -111,18 +116,21 @@ class Stage:
         return (siting.ROOM + _STRIDE - room).clip(0) + outside.clip(0)
 
     def steered(self, draft: Course, site: Site, goals: Goals, fps: float) -> Course:
-        """In the photo's world. It starts as at `site`, or as near to that as there is room."""
+        """In the photo's world. It starts as at `site`, or as near to that as there is room. One
+        that must end at a goal is steered backward from there."""
         course, height = draft.moved(site.turn, as_complex(site.shift)), float(site.height)
-        lack = functools.partial(self._lack, height)
+        lack, order = functools.partial(self._lack, height), -1 if goals.ends else 1
+        course = Course(course.path[::order], course.yaw[::order])
         start = course.path[0]
-        if goals.at is None:
+        if goals.at is None and not goals.ends:
             cells = np.argwhere(self.terrain.rooms >= min(0, self.terrain.rooms.max()))
             free = self.terrain.places(cells) * height / self.floor.camera.position[2]
             start = as_complex(free[(20 * lack(free) + abs(as_complex(free) - start)).argmin()])
         centred = course.moved(0, -course.path[0])
-        turns = np.linspace(0, 2 * np.pi, _STEERING_STARTS, endpoint=False)
+        turns = np.linspace(0, 2 * np.pi, _STEERING_STARTS if goals.seat is None else 1, False)
         tries = [courses.steered(centred.moved(turn, start), lack, fps) for turn in turns]
-        return min(tries, key=lambda pair: pair[1])[0]
+        best = min(tries, key=lambda pair: pair[1])[0]
+        return Course(best.path[::order], best.yaw[::order])
 
     def route(self, goals: Goals) -> Route:
         """Through all the goals, for the lowest camera that shows a head at each."""

@@ -16,12 +16,14 @@ class Action(NamedTuple):
     text: str
     frames: int
     later: str  # the prompt once the first window is over. A person sits down only once.
+    is_mirrored: bool = False
 
 
 class Window(NamedTuple):
     text: str
     start: int
     stop: int
+    is_mirrored: bool = False  # The denoiser works on its mirror image.
 
 
 def overlap_of(window: int) -> int:
@@ -48,7 +50,8 @@ def lay_out(actions: Sequence[Action], first: int, total: int, window: int) -> l
             starts[1:] = np.linspace(start + window - overlap, stop - overlap, count).round()
         for part in range(count):
             text = action.later if part else action.text
-            windows.append(Window(text, int(starts[part]), int(starts[part + 1] + overlap)))
+            bounds = int(starts[part]), int(starts[part + 1] + overlap)
+            windows.append(Window(text, *bounds, action.is_mirrored))
     return windows
 
 

@@ -8,11 +8,9 @@ from scipy import stats
 from motion_jax.body.joints import FOOT_JOINTS
 from motion_jax.geometry.arrays import length
 from motion_jax.geometry.camera import Camera
-from motion_jax.move_in_2d.floor.ground import Floor
 from motion_jax.move_in_2d.scene.placing import in_view
 
 _PAIRS, _PAIRS_IN_CLASS = 200, 20
-_PLANTED_SPEED = 0.5  # m/s
 _AIRBORNE = 0.08  # m, under every joint
 
 
@@ -65,13 +63,6 @@ def placement(seen: np.ndarray, real: np.ndarray, camera: Camera) -> dict[str, f
         "row_error_px": abs(apart[:, 1]).mean(),
         "ground_error_m": abs(floor(seen) - floor(real)),
     }
-
-
-def steps_on_floor(joints: np.ndarray, floor: Floor, fps: float) -> np.ndarray:
-    """For each planted toe of `joints` (T, 22, 3), whether it shows on the floor's mask."""
-    toes = joints[:, FOOT_JOINTS[:, 1]]
-    is_still = fps * length(np.gradient(toes, axis=0)) < _PLANTED_SPEED
-    return floor.is_free(toes[is_still & (toes[..., 2] < _AIRBORNE)])
 
 
 def movement(joints: np.ndarray, fps: float) -> dict[str, float]:

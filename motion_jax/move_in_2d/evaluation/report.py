@@ -32,7 +32,7 @@ from motion_jax.move_in_2d.evaluation.cases import (
 )
 from motion_jax.move_in_2d.evaluation.judge import Judge
 from motion_jax.move_in_2d.evaluation.recognition import Classifier, train_classifier
-from motion_jax.move_in_2d.floor.ground import Floor
+from motion_jax.move_in_2d.floor.ground import Floor, steps_on_floor
 from motion_jax.move_in_2d.inference import MoveIn2d
 from motion_jax.render import overlay
 from motion_jax.render.report import Report, score_table
@@ -276,7 +276,7 @@ class _Scorer:
     def _on_floor(self, attempts: Sequence[Attempt], joints: Sequence[np.ndarray]) -> float:
         rows, fps = zip(attempts, joints, self.test.cases, strict=True), self.test.config.fps
         floors = ((j, Floor(c.scene["floor"], a.camera or c.camera)) for a, j, c in rows)
-        steps = np.concatenate([metrics.steps_on_floor(*pair, fps) for pair in floors])
+        steps = np.concatenate([steps_on_floor(*pair, fps) for pair in floors])
         return 100 * steps.sum() / max(len(steps), 1)
 
 

@@ -4,7 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from motion_jax.geometry.arrays import unit
+from motion_jax.body.joints import FOOT_JOINTS
+from motion_jax.geometry.arrays import length, unit
 from motion_jax.geometry.camera import Camera
 
 # The denoiser's map has a row for each distance from the camera, and a column for each bearing.
@@ -13,6 +14,7 @@ _FINER = 2  # samples along each side of a cell
 _DISTANCES = np.geomspace(1.5, 30, _FINER * MAP_SHAPE[0])[:, None, None]  # m
 _BEARINGS = np.radians(np.linspace(-48, 48, _FINER * MAP_SHAPE[1]))[:, None]
 _CROWN = np.array([0, 0, 1.75])  # m
+_PLANTED_HEIGHT, _PLANTED_SPEED = 0.08, 0.5  # m and m/s, of a toe
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,3 +52,12 @@ class Floor:
         points = self.camera.position * [1, 1, 0] + _DISTANCES * sides
         room = self.is_free(points) * (1.0 + self.places(points + _CROWN)[1]) / 2
         return room.reshape(MAP_SHAPE[0], _FINER, -1, _FINER).mean((1, 3), np.float32)
+
+
+def steps_on_floor(joints: np.ndarray, floor: Floor, fps: float) -> np.ndarray:
+    """For each planted toe of `joints` (T, 22, 3), whether it shows on the floor's mask. In a clip
+    that plants none, every toe counts."""
+    toes = joints[:, FOOT_JOINTS[:, 1]]
+    is_still = fps * length(np.gradient(toes, axis=0)) < _PLANTED_SPEED
+    is_planted = is_still & (toes[..., 2] < _PLANTED_HEIGHT)
+    return floor.is_free(toes[is_planted | ~is_planted.any()])

@@ -14,7 +14,7 @@ from motion_jax.body import layer
 from motion_jax.body.heading import heading as heading_of
 from motion_jax.body.joints import FOOT_JOINTS, JOINT_NAMES, NUM_JOINTS, PARENTS
 from motion_jax.body.layer import BodyModel
-from motion_jax.body.motion import Motion
+from motion_jax.body.motion import MIRRORED, Motion
 from motion_jax.geometry import kinematics, rotations
 from motion_jax.geometry.arrays import Array, length, namespace, take
 from motion_jax.move_in_2d.scene.placing import aimed, angles
@@ -48,6 +48,16 @@ def channels_of(joints: Collection[str], is_moving: bool = True) -> np.ndarray:
     channels[ROTATIONS], channels[HEIGHT] = is_named.repeat(6), is_named[0]
     channels[CONTACTS] = is_named[FEET] & is_named[0] & is_moving
     return channels
+
+
+def mirror() -> tuple[np.ndarray, np.ndarray]:
+    """`features[..., order] * signs` has left and right swapped, and the same placement."""
+    order, signs = np.arange(PLACEMENT.stop), np.ones(PLACEMENT.stop, np.float32)
+    order[ROTATIONS] = order[ROTATIONS].reshape(NUM_JOINTS, 6)[MIRRORED[:NUM_JOINTS]].ravel()
+    order[CONTACTS] = np.roll(order[CONTACTS], 2)
+    signs[ROTATIONS] = np.tile([1, -1, -1, -1, 1, 1], NUM_JOINTS)
+    signs[[VELOCITY.start, TURN]] = -1
+    return order, signs
 
 
 def prepare(poses: np.ndarray, pelvis: np.ndarray, rest: np.ndarray, fps: float) -> ClipFeatures:

@@ -35,7 +35,7 @@ def _focal(pixels: float, degrees: float) -> float:
 
 def _from_exif(photo: Image.Image) -> float:
     """Or 0. It holds for a photo that has been scaled since, but not for one that was cropped."""
-    tags = photo.getexif().get_ifd(ExifTags.IFD.Exif)
+    tags = photo.info.get("lens", {})
 
     def number(tag: int) -> float:
         value: Any = tags.get(tag)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageEnhance, ImageOps, ImageStat
+from PIL import ExifTags, Image, ImageEnhance, ImageOps, ImageStat
 
 from motion_jax.files.errors import InputError
 from motion_jax.files.extras import require
@@ -43,6 +43,8 @@ def read_photo(path: Path, behind: str = "white") -> Image.Image:
 
 
 def as_rgb(image: Image.Image, behind: str = "white") -> Image.Image:
+    """Its `info["lens"]` has the camera's EXIF tags, which converting would else lose."""
+    lens = image.info.get("lens") or image.getexif().get_ifd(ExifTags.IFD.Exif)
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # Pillow would clip these greys to black or white.
         levels = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
@@ -50,7 +52,9 @@ def as_rgb(image: Image.Image, behind: str = "white") -> Image.Image:
         image = Image.fromarray(np.rint(levels / full * 255).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, behind), image.convert("RGBA"))
-    return image.convert("RGB")
+    image = image.convert("RGB")
+    image.info["lens"] = lens
+    return image
 
 
 def canvas_scale(width: int, height: int) -> float:
