@@ -8,7 +8,7 @@ for timestep in adaln in_context; do
   for scene in in_context cross_attention; do
     runs+=("$work/$timestep-$scene")
     motion-jax train --config move_in_2d:small --workdir "${runs[-1]}" --config.data="$data" \
-      --config.steps=1500 --config.network.text=in_context \
+      --config.steps=1500 --config.network.text=in_context --config.conditions.floor=false --config.conditions.known_share=0 \
       --config.network.timestep=$timestep --config.network.scene=$scene
   done
 done

@@ -16,6 +16,7 @@ from PIL import Image
 
 from benchmarks.timing import median_seconds
 from motion_jax import generate
+from motion_jax.assets import SAMPLE_SCENE
 from motion_jax.move_in_2d import load_move_in_2d
 from motion_jax.move_in_2d.scene import pictures
 
@@ -42,7 +43,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
-    model, photo = load_move_in_2d(), Image.linear_gradient("L").resize((1920, 1080)).convert("RGB")
+    model, photo = load_move_in_2d(), Image.open(SAMPLE_SCENE).resize((1920, 1080))
     canvas = pictures.on_canvas(photo).canvas
 
     def encode():

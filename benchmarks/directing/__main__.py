@@ -175,10 +175,11 @@ def wording_scores(options, model):
             ]
         )
 
-    for kind, side_of in wordings.SIDE_OF.items():
-        found[f"side of the {kind}"] = sides(kind, side_of)
-    with mock.patch.object(script, "uses_other_limb", return_value=False):
-        for kind in ("hand", "foot"):
+    kinds = [kind for kind in wordings.SIDE_OF if kind in own]
+    for kind in kinds:
+        found[f"side of the {kind}"] = sides(kind, wordings.SIDE_OF[kind])
+    with mock.patch.object(script, "takes_other_side", return_value=False):
+        for kind in kinds:
             found[f"{kind}, unchecked"] = sides(kind, wordings.SIDE_OF[kind])
     for action in ("sit", "rise"):
         found[action] = percent(own[action], functools.partial(wordings.does_alone, action))

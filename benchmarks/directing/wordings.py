@@ -30,6 +30,12 @@ WORDINGS = {
         ],
         "foot": ["a player strikes the ball with his SIDE foot", "she kicks out with her SIDE leg"],
         "turn": ["a shopper walks on and bears SIDE", "the runner makes a turn to her SIDE"],
+        "turn, later": [
+            "a hiker follows the path as it bends SIDE",
+            "the postman rounds the corner on his SIDE",
+            "she runs and banks SIDE",
+            "a commuter walks ahead and takes the first SIDE",
+        ],
         "sidestep": ["he edges sideways to his SIDE", "a goalkeeper sidesteps to the SIDE"],
         "sit": [
             "grandmother sits down in her armchair",
@@ -88,6 +94,7 @@ SIDE_OF = {
     "hand": lambda joints: _lead(joints, "wrist", 1.3),
     "foot": lambda joints: _lead(joints, "ankle", 0.4),
     "turn": _turn,
+    "turn, later": _turn,  # These were written after the others had been scored.
     "sidestep": _sidestep,
 }
 

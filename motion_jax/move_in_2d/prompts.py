@@ -12,7 +12,7 @@ from motion_jax.files.errors import InputError, warn
 from motion_jax.files.tables import read_table
 from motion_jax.files.text import printable, read_text
 from motion_jax.move_in_2d.data.captions import mirrored
-from motion_jax.move_in_2d.direction.script import named_limb
+from motion_jax.move_in_2d.direction.sides import named_limb
 from motion_jax.move_in_2d.inference import MoveIn2d
 
 MAX_PROMPT = 10_000  # characters
@@ -79,8 +79,8 @@ def encode(texts: Sequence[str], model: MoveIn2d) -> dict[str, np.ndarray]:
             f"The prompt{which} is far from every caption in training, so the action may be wrong."
         )
     features = dict(zip(texts, rows[:, 0], strict=True))
-    # A sentence encoder puts left and right far closer together than two actions. A limb's side is
-    # checked in the sample instead.
+    # A sentence encoder puts left and right far closer together than two actions. For a limb it did
+    # more harm than good.
     scale = model.config.sampling.side_guidance
     if scale and (sided := [t for t in texts if mirrored(t) != t and not named_limb(t)]):
         for text, other in zip(sided, _encoded(list(map(mirrored, sided)), model), strict=True):

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image
 
+from motion_jax.body.joints import JOINT
 from motion_jax.body.layer import BodyModel
+from motion_jax.body.limbs import ARMS
 from motion_jax.body.motion import Motion
 from motion_jax.geometry import rotations
 from motion_jax.geometry.arrays import length
@@ -50,9 +52,12 @@ def draw_trail(motion: Motion, body: BodyModel, camera: Camera, photo: Image.Ima
 
 
 def _apart(joints: np.ndarray, camera: Camera) -> list[int]:
-    """Starts from the pose that is furthest from the clip's usual one, and from how it began."""
+    """Starts from the pose that is least like the clip's usual one, and like standing at ease."""
     poses = joints - joints[:, :1] * [1, 1, 0]
-    oddness = length(poses - np.median(poses, 0)) + 3 * abs(poses - poses[0])[..., 2]
+    heights = joints[..., 2]
+    head, hand = heights[:, JOINT["head"]], heights[:, ARMS.joints[:, 2]].max(1)
+    at_ease = (2 * head - hand - 3 * heights.min(1)).argmax()
+    oddness = length(poses - np.median(poses, 0)) + 5 * abs(heights - heights[at_ease])
     chosen = [int(oddness.mean(1).argmax())]
     seen = camera.to_camera_space(joints)
     bearings = np.arctan2(seen[..., 0], seen[..., 2])

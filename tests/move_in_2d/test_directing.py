@@ -119,7 +119,9 @@ def test_sides_are_told_apart(generator, kind, text):
 
 def test_the_text_encoder_has_one_direction_for_the_side(generator):
     texts = [
-        t.replace("SIDE", "left") for k in wordings.SIDE_OF for t in wordings.WORDINGS["val"][k]
+        t.replace("SIDE", "left")
+        for k in ("hand", "foot", "turn", "sidestep")
+        for t in wordings.WORDINGS["val"][k]
     ]
     lefts, rights = (generator.encoders.text(own) for own in (texts, list(map(mirrored, texts))))
     direction = np.subtract(*generator.encoders.text(["a person goes left", "a person goes right"]))

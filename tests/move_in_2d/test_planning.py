@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from motion_jax import InputError
-from motion_jax.move_in_2d.direction import course, keeping, script, timeline
+from motion_jax.move_in_2d.direction import course, keeping, script, sides, timeline
 from motion_jax.move_in_2d.direction.course import Course
 from motion_jax.move_in_2d.direction.script import Step
 from motion_jax.move_in_2d.known import draw_mask
@@ -98,10 +98,10 @@ def test_mirrored_features_are_those_of_the_mirrored_clip(clip, body):
 
 
 def test_only_a_limb_that_acts_is_named():
-    assert script.named_limb("a Left-footed kick") == ("left", True)
-    assert script.named_limb("waves her right hand") == ("right", False)
+    assert sides.named_limb("a Left-footed kick") == "leg"
+    assert sides.named_limb("waves her right hand") == "arm"
     for text in ("turns left", "hops on his left foot", "left hand on right knee"):
-        assert script.named_limb(text) is None
+        assert sides.named_limb(text) is None
 
 
 def test_easing_meets_the_set_values_with_no_kink():

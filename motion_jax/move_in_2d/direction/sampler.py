@@ -22,7 +22,7 @@ from motion_jax.geometry.arrays import Array, full_precision
 from motion_jax.move_in_2d import diffusion
 from motion_jax.move_in_2d.config import CHANNELS
 from motion_jax.move_in_2d.direction import timeline
-from motion_jax.move_in_2d.direction.script import named_limb
+from motion_jax.move_in_2d.direction.sides import named_side
 from motion_jax.move_in_2d.direction.timeline import Window
 from motion_jax.move_in_2d.inference import MoveIn2d
 from motion_jax.move_in_2d.representations import grounded
@@ -116,7 +116,7 @@ def _noise(job: Job, size: int) -> np.ndarray:
         entropy = job.seed, zlib.crc32(window.text.encode())
         drawn = np.random.default_rng(entropy).standard_normal((size, CHANNELS))
         is_repeat = any(other.text == window.text for other in job.windows[:number])
-        if is_repeat and not named_limb(window.text):  # Only the first sample's limb is checked.
+        if is_repeat and not named_side(window.text):  # Only the first sample's side is checked.
             # The mean over time decides much of the posture and the pace, so it stays.
             fresh = np.random.default_rng([*entropy, number]).standard_normal(drawn.shape)
             drawn = fresh - fresh.mean(0) + drawn.mean(0)

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from motion_jax.body.joints import FOOT_JOINTS, JOINT, SIDES
+from motion_jax.body.joints import FOOT_JOINTS, JOINT
 from motion_jax.files.errors import InputError
 from motion_jax.geometry.arrays import length
+from motion_jax.move_in_2d.direction.sides import named_side, takes_other_side
 
 MAX_ACTIONS = 30
 Posture = Literal["standing", "crouching", "sitting", "lying"]
@@ -39,8 +40,6 @@ _AFTER_SUBJECT = re.compile(
     r" (?:then|finally) ",
     re.IGNORECASE,
 )
-_LIMB = re.compile(r"(?i)\b(left|right)[ -](?:(foot|leg|knee)|hand|arm|fist)(?:ed)?\b(?! side)")
-_BEARS = re.compile(r"(?i)\bon (?:\w+ )?(?:left|right)\b")  # One stands on the foot that is down.
 _SITS_DOWN = re.compile(r"(?i)\b(?:sits?|sat) (?:back )?down\b")
 _JOINERS = {"and", "but", "first", "only"}
 _SUBJECT = re.compile(r"(?:an?|the|he|she|they|it|someone|somebody)\b", re.IGNORECASE)
@@ -84,30 +83,9 @@ def posture_of(pose: np.ndarray) -> Posture:
     return "crouching" if pelvis[2] < _LYING_HEAD else "standing"
 
 
-def named_limb(text: str) -> tuple[str, bool] | None:
-    """The side, and whether it is a leg, if a prompt says "left foot" or the like and no more."""
-    found = _LIMB.search(text)
-    if not found or len(re.findall(r"(?i)\b(?:left|right)", text)) > 1 or _BEARS.search(text):
-        return None
-    return found[1].lower(), bool(found[2])
-
-
 def needs_trial(text: str) -> bool:
     """Whether a prompt says something that `Step.of` checks in a sample, and mends."""
-    return bool(named_limb(text) or _SITS_DOWN.search(text))
-
-
-def uses_other_limb(text: str, joints: np.ndarray) -> bool:
-    """Whether the limb that goes furthest in `joints` (T, 22, 3) is not the one that is named."""
-    if not (limb := named_limb(text)):
-        return False
-
-    def reach(side: str) -> float:
-        if limb[1]:
-            return joints[:, JOINT[f"{side}_ankle"], 2].max()
-        return length(joints[:, JOINT[f"{side}_wrist"]] - joints[:, JOINT[f"{side}_hip"]]).max()
-
-    return max(SIDES, key=reach) != limb[0]
+    return bool(named_side(text) or _SITS_DOWN.search(text))
 
 
 class Step(NamedTuple):
@@ -118,7 +96,7 @@ class Step(NamedTuple):
     last: Posture
     metres: float
     pace: float  # m/s, or 0 if it does not travel
-    is_mirrored: bool = False  # It is to be, since the sample used the wrong limb.
+    is_mirrored: bool = False  # It is to be, since the sample took the wrong side.
 
     @classmethod
     def of(cls, text: str, joints: np.ndarray, fps: float) -> "Step":
@@ -130,7 +108,7 @@ class Step(NamedTuple):
         metres = float(length(np.diff(path, axis=0)).sum())
         pace = metres * fps / len(joints)
         pace *= pace > _TRAVEL_SPEED and first == last
-        return cls(text, first, last, metres, pace, uses_other_limb(text, joints))
+        return cls(text, first, last, metres, pace, takes_other_side(text, joints))
 
     @property
     def later(self) -> str:
