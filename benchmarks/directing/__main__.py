@@ -183,7 +183,8 @@ def wording_scores(options, model):
             found[f"{kind}, unchecked"] = sides(kind, wordings.SIDE_OF[kind])
     for action in ("sit", "rise"):
         found[action] = percent(own[action], functools.partial(wordings.does_alone, action))
-    found["jump"] = percent(own["jump"], wordings.leaves_the_ground)
+    for kind in (kind for kind in own if kind.startswith("jump")):
+        found[kind] = percent(own[kind], wordings.leaves_the_ground)
     sequences = []
     for first, second in wordings.PAIRS:
         texts = [f"{own[first][n]}, then {own[second][n % len(own[second])]}" for n in range(2)]

@@ -52,6 +52,16 @@ WORDINGS = {
             "a dancer leaps into the air",
             "he hops ahead",
         ],
+        "jump, later": [
+            *("a boy jumps off the ground", "the athlete does a broad jump", "she hops up once"),
+            *("he leaps over a crack", "a gymnast jumps straight upward", "he bounds upward"),
+            *(
+                "somebody jumps with delight",
+                "a volleyball player jumps",
+                "jump as far as possible",
+            ),
+            *("she springs into the air", "the girl makes a little hop", "he launches himself up"),
+        ],
         "walk": ["a student walks along", "she takes a short walk"],
         "run": ["a boy runs across", "he breaks away running"],
         "wave": ["a neighbour waves hello", "she waves to the camera"],
