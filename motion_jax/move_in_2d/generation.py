@@ -127,8 +127,9 @@ def generate_many(
     texts, later = prompts.as_prompts(texts, "text"), prompts.as_prompts(then or (), "then")
     seeds = _seeds(seed, count, len(texts))
     seconds = None if seconds is None else _checked_seconds(seconds)
+    goals = Goals.of(at, via, to, seat)
     photo = None if scene is None else looking.as_photo(scene)
-    goals = Goals.of(at, via, to, seat, photo.size if photo else None)
+    goals.check_inside(photo.size if photo else None)
     _check_floor(floor, field_of_view, photo)
     if cost is not None and not callable(cost):
         raise InputError(f"cost is {shown(cost)}. Give a function of a PosedBody.")

@@ -176,10 +176,8 @@ def test_captioned_takes_need_no_panoramas(cli, mixed, tmp_path):
         (tmp_path / k / "motion_jax.json").read_text() for k in ("motions", "staged")
     )
     assert motions == staged and json.loads(motions)["frames"]["train"] == 2 * 119
-    assert {
-        "hops right" in caption
-        for caption in move_in_2d.load_dataset(tmp_path / "motions")[-1].captions
-    } == {True}
+    wordings = move_in_2d.load_dataset(tmp_path / "motions")[-1].captions
+    assert len(set(wordings)) == 4 and all("hops right" in wording for wording in wordings)
 
 
 def test_captions_may_be_a_folder_of_texts(mixed, tmp_path):

@@ -21,6 +21,7 @@ from motion_jax.move_in_2d.floor.siting import Site
 from motion_jax.move_in_2d.representations import grounded
 
 _AT_ONCE = 16  # windows
+_PUSHES = 12  # at the end, for a user's cost, whose miss no finishing closes
 _FITS = 0.04  # m of `siting.misfit`, which begins while a foot still has room
 _LEAST_TRAVEL = 1.0  # m. Steering does nothing for a clip that travels less.
 
@@ -131,7 +132,9 @@ class Director:
         shaped = shape_body(self.body, np.zeros(1, np.float32), "neutral")
         frame, place, yaw = self._finisher.anchor(request.kept, self.fps)
         anchor = Anchor(np.int32(frame), np.float32(place), np.float32(yaw))
-        return Guide(shaped, anchor, Partial(sampler.total, costs))
+        return Guide(
+            shaped, anchor, Partial(sampler.total, costs), _PUSHES if request.cost else None
+        )
 
     def _resampled(self, request: Request, job: Job, course: Course) -> np.ndarray:
         """From the same noise, so that it is the same performance on another path."""

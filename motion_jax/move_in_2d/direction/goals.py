@@ -24,8 +24,8 @@ class Goals(NamedTuple):
     seat: np.ndarray | None = None
 
     @classmethod
-    def of(cls, at: Any, via: Any, to: Any, seat: Any, size: tuple[int, int] | None) -> "Goals":
-        """From a user's arguments, for a photo of that `size`, if there is one."""
+    def of(cls, at: Any, via: Any, to: Any, seat: Any) -> "Goals":
+        """From a user's arguments."""
         via = () if via is None else via
         is_one = isinstance(via, str) or not np.iterable(via) or any(map(_is_number, via))
         via = [via] if is_one else list(via)
@@ -34,10 +34,24 @@ class Goals(NamedTuple):
         if to is not None and seat is not None:
             raise InputError("--to and --seat both say where to end. Give one.")
         at, to, seat = (
-            None if value is None else _as_pixel(value, name, size)
+            None if value is None else _as_pixel(value, name)
             for name, value in (("at", at), ("to", to), ("seat", seat))
         )
-        return cls(at, [_as_pixel(one, "via", size) for one in via], to, seat)
+        return cls(at, [_as_pixel(one, "via") for one in via], to, seat)
+
+    def check_inside(self, size: tuple[int, int] | None) -> None:
+        """Of a photo of that `size`, if there is one."""
+        named = [("at", self.at), *(("via", one) for one in self.via), ("to", self.to)]
+        for name, pixel in (*named, ("seat", self.seat)):
+            if pixel is None:
+                continue
+            if size is None:
+                raise InputError(f"--{name} is a pixel of the photo. Give --scene too.")
+            if (pixel < 0).any() or (pixel > size).any():
+                raise InputError(
+                    f"{pixel[0]:g},{pixel[1]:g} is outside the photo, which is "
+                    f"{size[0]} × {size[1]}."
+                )
 
     @property
     def ends(self) -> list[np.ndarray]:
@@ -63,16 +77,11 @@ def _is_number(value: Any) -> bool:
     return not isinstance(value, str) and np.ndim(value) == 0
 
 
-def _as_pixel(value: Any, name: str, size: tuple[int, int] | None) -> np.ndarray:
+def _as_pixel(value: Any, name: str) -> np.ndarray:
     parts = value.split(",") if isinstance(value, str) else value
     if np.shape(parts) != (2,):
         raise InputError(f"{name} is {shown(value)}. Give a pixel as (column, row).")
-    x, y = as_number(parts[0], name), as_number(parts[1], name)
-    if size is None:
-        raise InputError(f"--{name} is a pixel of the photo. Give --scene too.")
-    if not (0 <= x <= size[0] and 0 <= y <= size[1]):
-        raise InputError(f"{x:g},{y:g} is outside the photo, which is {size[0]} × {size[1]}.")
-    return np.array([x, y])
+    return np.array([as_number(parts[0], name), as_number(parts[1], name)])
 
 
 def seated_frame(joints: np.ndarray) -> int:

@@ -38,7 +38,8 @@ _RELUCTANCE, _DIRECT_RELUCTANCE = 0.02, 0.3
 # Not the height or the contacts, or a body would float to raise its hand.
 _PUSHED = grounded.TRAVEL | (np.arange(CHANNELS) < grounded.ROTATIONS.stop)
 _ORDER, _SIGNS = grounded.mirror()  # They hold when standardised too, since training is mirrored.
-_BLUR = 4  # frames, the deviation of a Gaussian
+# Frames, as a Gaussian's deviation. A user's cost may set in suddenly, and a course's does not.
+_BLUR, _USERS_BLUR = 4, 7
 
 
 class Job(NamedTuple):
@@ -62,6 +63,7 @@ class Guide(NamedTuple):
     shaped: ShapedBody
     anchor: Anchor
     cost: Partial  # of a `PosedBody`, which may have padding after the clip's frames
+    rounds: Array | None = None  # of direct pushes on the finished sample
 
 
 class Conditioned(NamedTuple):
@@ -167,6 +169,8 @@ def _sample(
         with full_precision():
             return guide.cost(posed_body(restored(clean, statistics, "motion"), guide, fps))
 
+    blur = _USERS_BLUR if guide and guide.rounds is not None else _BLUR
+
     def best_shift(clean: Array, slope: Array, reluctance: float) -> Array:
         slope = jnp.where(frames.is_known, 0, jnp.nan_to_num(slope))
         slope /= abs(slope).max() + 1e-30  # Its squares could underflow.
@@ -181,17 +185,25 @@ def _sample(
         shift = best_shift(clean, pull_back(slope)[0], _RELUCTANCE)
         # That cannot start what the denoiser has ruled out, so a direct push follows.
         return clean, shift + best_shift(
-            clean + shift, _blurred(slope * _PUSHED), _DIRECT_RELUCTANCE
+            clean + shift, _blurred(slope * _PUSHED, blur), _DIRECT_RELUCTANCE
         )
 
     made = sampler.run(predict, key, frames.noise, steer if guide else None)
+
+    def push(_: Array, clean: Array) -> Array:
+        return clean + best_shift(
+            clean, _blurred(jax.grad(cost)(clean) * _PUSHED, blur), _RELUCTANCE
+        )
+
+    if guide and guide.rounds is not None:
+        made = jax.lax.fori_loop(0, guide.rounds, push, made)
     return restored(made, statistics, "motion")
 
 
-def _blurred(values: Array) -> Array:
+def _blurred(values: Array, frames: int) -> Array:
     """Along time, for (T, K)."""
-    kernel = np.exp(-0.5 * np.linspace(-3, 3, 6 * _BLUR + 1, dtype=np.float32) ** 2)
-    padded = jnp.pad(values, ((3 * _BLUR, 3 * _BLUR), (0, 0)))
+    kernel = np.exp(-0.5 * np.linspace(-3, 3, 6 * frames + 1, dtype=np.float32) ** 2)
+    padded = jnp.pad(values, ((3 * frames, 3 * frames), (0, 0)))
     return sum(weight * padded[at : at + len(values)] for at, weight in enumerate(kernel))
 
 
