@@ -91,12 +91,26 @@ def generate(
     """
     if not isinstance(text, str):
         raise InputError(f"text is {shown(text)}. Give one sentence, such as 'a person walks'.")
-    places = {"at": at, "to": to, "via": via, "seat": seat}
-    photo = {"floor": floor, "field_of_view": field_of_view}
-    choices = {"seconds": seconds, "seed": seed, "refine": refine, "conditions": conditions}
-    directions = {"then": then, "keep": keep, "cost": cost}
-    options: dict[str, Any] = places | photo | choices | directions
-    return next(generate_many(text, scene, model=model, body=body, **options))
+    clips = generate_many(
+        text,
+        scene,
+        seconds=seconds,
+        seed=seed,
+        at=at,
+        refine=refine,
+        model=model,
+        body=body,
+        conditions=conditions,
+        then=then,
+        to=to,
+        via=via,
+        seat=seat,
+        floor=floor,
+        field_of_view=field_of_view,
+        keep=keep,
+        cost=cost,
+    )
+    return next(clips)
 
 
 def generate_many(

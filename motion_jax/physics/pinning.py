@@ -61,13 +61,13 @@ def _view(motion: Motion, fps: float, source: Tracks, holds: Holds) -> _View:
     before, after, fraction = Resampling.of(len(motion), motion.fps, fps, count)
     places = np.tile(np.arange(count), 2), np.concatenate([before, after])
     sampling = csr_matrix((np.append(1 - fraction, fraction), places), (count, len(motion)))
-    return _View(fps, _differences(count) @ sampling, planted[:-1])
+    return _View(fps, differences(count) @ sampling, planted[:-1])
 
 
 def _offsets(motion: Motion, body: BodyModel, views: list[_View], moved: np.ndarray) -> np.ndarray:
     """(T, 5, 3), on top of what has been `moved` already."""
-    speed = _differences(len(motion)) * motion.fps
-    bending = _differences(len(motion) - 1) @ speed * motion.fps
+    speed = differences(len(motion)) * motion.fps
+    bending = differences(len(motion) - 1) @ speed * motion.fps
     ease = _SIZE**2 * scipy.sparse.identity(len(motion)) + _SPEED**2 * speed.T @ speed
     ease += _ACCELERATION**2 * bending.T @ bending
     seen = [track_bearers(motion.resampled(v.fps, len(v.planted) + 1), body) for v in views]
@@ -85,5 +85,5 @@ def _offsets(motion: Motion, body: BodyModel, views: list[_View], moved: np.ndar
     return offsets
 
 
-def _differences(count: int) -> csr_matrix:
+def differences(count: int) -> csr_matrix:
     return scipy.sparse.diags([-1.0, 1.0], [0, 1], (count - 1, count), format="csr")

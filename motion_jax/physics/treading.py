@@ -17,6 +17,7 @@ from motion_jax.geometry.arrays import Array
 from motion_jax.physics.bearers import FEET, track_bearers
 from motion_jax.physics.contact import PLANTED_HEIGHT, PLANTED_SPEED, lowest_heights
 from motion_jax.physics.hands import with_hands_laid
+from motion_jax.physics.pinning import differences
 
 _ROUNDS = 3
 # Beside a slip in m/s, the cost of a foot's offset in metres, of its speed, and of one when fixed.
@@ -80,8 +81,7 @@ def _against_slips(
     slips: np.ndarray, planted: np.ndarray, moved: np.ndarray, is_fixed: np.ndarray, fps: float
 ) -> np.ndarray:
     """A foot's offsets (T, 2) that cancel its `slips` while `planted`, beyond those `moved`."""
-    count = len(moved)
-    speed = fps * scipy.sparse.diags([-1.0, 1.0], [0, 1], (count - 1, count), format="csr")
+    speed = fps * differences(len(moved))
     ease = scipy.sparse.diags(np.where(is_fixed, _FIXED, _SIZE) ** 2) + _SPEED**2 * speed.T @ speed
     rows = speed[np.flatnonzero(planted)]
     return spsolve((ease + rows.T @ rows).tocsc(), -ease @ moved - fps * rows.T @ slips[planted])

@@ -74,16 +74,21 @@ def as_points(places: np.ndarray) -> np.ndarray:
     return np.stack([places.real, places.imag], -1)
 
 
+def _distances(path: np.ndarray) -> np.ndarray:
+    """To each point, along the path. They rise even where it stands, as `np.interp` needs."""
+    return np.append(0, np.cumsum(abs(np.diff(path)) + 1e-6))
+
+
 def _steady(draft: Course, fps: float) -> tuple[np.ndarray, np.ndarray]:
     """The path without its sway, and the distance (T,) along that."""
     line = as_complex(smooth_path(as_points(draft.path), _SWAY_SECONDS, fps))
-    return line, np.append(0, np.cumsum(abs(np.diff(line)) + 1e-6))
+    return line, _distances(line)
 
 
 def rounded(legs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """One smooth route through the ends of `legs`, each (N, 2), and the distance to each end."""
     points = as_complex(np.vstack(legs))
-    along = np.append(0, np.cumsum(abs(np.diff(points)) + 1e-6))
+    along = _distances(points)
     corners = np.append(0, np.cumsum([len(leg) for leg in legs]) - 1)
     even = np.linspace(0, along[-1], int(along[-1] / _SPACING) + 3)
     route = as_points(np.interp(even, along, points))
@@ -93,7 +98,7 @@ def rounded(legs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     bumps = np.exp(-0.5 * ((even[:, None] - even[marks]) / (2 * _CORNER)) ** 2)
     sizes = np.linalg.lstsq(bumps[marks], points[corners] - route[marks], rcond=1e-6)[0]
     route += bumps @ sizes
-    return route, np.append(0, np.cumsum(abs(np.diff(route)) + 1e-6))[marks]
+    return route, _distances(route)[marks]
 
 
 def along_route(
@@ -102,7 +107,7 @@ def along_route(
     """The draft's pace and sway on `route` (N,), whose end it reaches at the frame `arrival`, with
     any heading `facing`. After that it goes on as the draft does."""
     line, done = _steady(draft, fps)
-    along = np.append(0, np.cumsum(abs(np.diff(route)) + 1e-6))
+    along = _distances(route)
     wanted = along[-1] * np.minimum(done / done[arrival], 1)
     # The turn from the draft's direction to the route's counts only as far as the body travels.
     turns = np.interp(wanted, along, np.gradient(route)) * np.gradient(line).conj()

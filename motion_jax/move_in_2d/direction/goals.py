@@ -10,6 +10,7 @@ from motion_jax.files.arguments import as_number, shown
 from motion_jax.files.errors import InputError
 from motion_jax.move_in_2d.direction.script import posture_of
 from motion_jax.move_in_2d.floor.siting import Pin
+from motion_jax.physics.holds import runs
 
 MAX_VIAS = 50
 SEAT_HEIGHT = 0.42  # m, of the stool that the performer sat on
@@ -59,9 +60,13 @@ class Goals(NamedTuple):
         return [pixel for pixel in (*self.via, self.to, self.seat) if pixel is not None]
 
     @property
+    def pixels(self) -> list[np.ndarray]:
+        return self.ends if self.at is None else [self.at, *self.ends]
+
+    @property
     def needs_route(self) -> bool:
         """One pixel can be met by moving the whole clip."""
-        return len(self.ends) + (self.at is not None) > 1
+        return len(self.pixels) > 1
 
     def pin(self, joints: np.ndarray) -> Pin | None:
         """For a single pixel, and a clip's `joints` (T, 22, 3)."""
@@ -89,5 +94,5 @@ def seated_frame(joints: np.ndarray) -> int:
     is_seated = np.array([posture_of(pose) == "sitting" for pose in joints])
     if not is_seated.any():
         return int(joints[:, JOINT["pelvis"], 2].argmin())
-    start, stop = np.flatnonzero(np.diff(is_seated, prepend=0, append=0))[:2]
-    return int(start + stop) // 2
+    first = runs(is_seated)[0]
+    return (first.start + first.stop) // 2

@@ -11,18 +11,18 @@ import scipy.sparse
 from scipy.sparse.linalg import spsolve
 
 from motion_jax.body.heading import heading
-from motion_jax.body.joints import JOINT_NAMES, LEG_JOINTS, NUM_JOINTS
+from motion_jax.body.joints import JOINT_NAMES, NUM_JOINTS
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.motion import Motion, turned_at_origin
 from motion_jax.files.arguments import as_number, shown
 from motion_jax.files.errors import InputError
 from motion_jax.geometry import rotations
-from motion_jax.geometry.arrays import length
 from motion_jax.move_in_2d.config import CHANNELS
 from motion_jax.move_in_2d.known import PARTS
 from motion_jax.move_in_2d.representations import grounded
+from motion_jax.physics.pinning import differences
 from motion_jax.skeletons.clips import as_clip
-from motion_jax.skeletons.tracking.mean_body import mean_joints
+from motion_jax.skeletons.tracking.mean_body import leg_length, mean_joints
 
 _GROUPS = PARTS | {
     "arms": PARTS["left_arm"] + PARTS["right_arm"],
@@ -95,10 +95,6 @@ def on_body_of(motion: Motion, other: Motion, body: BodyModel) -> Motion:
     old, new = motion.shaped(body).joints, other.shaped(body).joints
     translation = (motion.translation + old[0]) * leg_length(new) / leg_length(old) - new[0]
     return dataclasses.replace(other, poses=motion.poses, translation=translation, fps=motion.fps)
-
-
-def leg_length(rest: np.ndarray) -> float:
-    return float(length(np.diff(rest[LEG_JOINTS[0]], axis=0)).sum())
 
 
 def known_features(
@@ -177,7 +173,7 @@ def eased(values: np.ndarray, is_set: np.ndarray, frames: float, fades: bool = T
     if is_set.all() or not is_set.any():
         return values * is_set[:, None]
     count, free = len(values), np.flatnonzero(~is_set)
-    slope = scipy.sparse.diags([-1.0, 1.0], [0, 1], (count - 1, count), format="csr")
+    slope = differences(count)
     stiffness = frames**2 * slope.T @ slope
     system = stiffness @ stiffness + 2 * stiffness + fades * scipy.sparse.identity(count)
     system, result = system.tocsr()[free], values * is_set[:, None].astype(float)

@@ -64,7 +64,7 @@ class Stage:
 
     @classmethod
     def of(cls, floor: Floor, goals: Goals) -> "Stage":
-        pixels = [pixel for pixel in (goals.at, *goals.ends) if pixel is not None]
+        pixels = goals.pixels
         for pixel in pixels:
             floor = Floor(floor.mask, framing.tilted_to(floor.camera, pixel))
         places = [siting.under(floor, pixel, floor.camera.position[2]) for pixel in pixels]
@@ -135,7 +135,7 @@ class Stage:
     def route(self, goals: Goals) -> Route:
         """Through all the goals, for the lowest camera that shows a head at each."""
         usual = self.floor.camera.position[2]
-        pixels = [pixel for pixel in (goals.at, *goals.ends) if pixel is not None]
+        pixels = goals.pixels
 
         def places_at(height: float) -> list[np.ndarray]:
             """In the terrain's metres, which are those of the usual height."""

@@ -10,18 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from motion_jax.body.heading import heading
-from motion_jax.body.joints import JOINT, SIDES
 from motion_jax.geometry import rotations
 from motion_jax.geometry.arrays import Array, length
 from motion_jax.geometry.camera import Camera
 from motion_jax.move_in_2d.floor.ground import Floor
 from motion_jax.move_in_2d.floor.terrain import Terrain
+from motion_jax.move_in_2d.scene.placing import WATCHED
 
 HEIGHTS = (1.15, 1.9)  # m, of the camera
 ROOM = 0.25  # m that is wanted between a foot and the edge of the floor
-_WATCHED = [JOINT[f"{side}_{joint}"] for joint in ("foot", "wrist") for side in SIDES]
-_WATCHED += [JOINT["pelvis"], JOINT["head"]]
-_ROOMS = np.array([ROOM, ROOM, 0, 0, ROOM, 0])
+_ROOMS = np.array([ROOM, ROOM, 0, 0, ROOM, 0])  # for each of the `WATCHED` joints
 _FLESH = np.array([0.1, 0.1, 0.15, 0.15, 0.15, 0.24])  # m, by which the skin may pass each
 _FRAMES, _TRIES = 10, (3000, 400, 400)
 # What a choice costs beside a metre off the floor: an unusual height, a far place, a back that is
@@ -90,7 +88,7 @@ def misfit(
 ) -> np.ndarray:
     """(...) metres, and 0 if the clip has all the room that it wants. `seat` is in its world."""
     count = max(_FRAMES, min(len(joints) // 8, 4 * _FRAMES))
-    points = joints[np.linspace(0, len(joints) - 1, count).astype(int)][:, _WATCHED]
+    points = joints[np.linspace(0, len(joints) - 1, count).astype(int)][:, WATCHED]
     placed = site.into_photo(points.reshape(-1, 3)).reshape(*np.shape(site.turn), *points.shape)
     room, outside = trespass(placed, np.asarray(site.height)[..., None, None], floor, terrain)
     lack = (_ROOMS - room).clip(0) * (_ROOMS > 0)

@@ -14,8 +14,8 @@ _FLESH = 0.22  # m by which the crown or a fingertip may reach past a joint
 _TRIES = 3
 _CANDIDATES, _NEAREST = 256, 1.6  # m
 _MOST_FURTHER = 1.5  # times the nearest distance that fits
-_WATCHED = [JOINT[f"{side}_{joint}"] for joint in ("foot", "wrist") for side in SIDES]
-_WATCHED += [JOINT["pelvis"], JOINT["head"]]
+WATCHED = [JOINT[f"{side}_{joint}"] for joint in ("foot", "wrist") for side in SIDES]
+WATCHED += [JOINT["pelvis"], JOINT["head"]]
 
 
 def aimed(pitch: float, roll: float = 0.0, yaw: float = 0.0) -> np.ndarray:
@@ -65,7 +65,7 @@ def place_on_floor(
 ) -> Camera | None:
     """The same for a picture whose free floor is `mask`, over which the whole motion stays."""
     middle = joints[:, 0].mean(0) * [1, 1, 0]
-    points = (joints[np.linspace(0, len(joints) - 1, 8).astype(int)] - middle)[:, _WATCHED]
+    points = (joints[np.linspace(0, len(joints) - 1, 8).astype(int)] - middle)[:, WATCHED]
     floor = Floor(mask, lens.moved(np.array([0, 0, generator.uniform(*_HEIGHTS)])))
     turns = rotations.about_z(generator.uniform(-np.pi, np.pi, _CANDIDATES))
     bearings = generator.uniform(-0.8, 0.8, _CANDIDATES) * lens.centre[0] / lens.focal

@@ -23,9 +23,13 @@ def mean_motion(poses: np.ndarray, pelvis: np.ndarray, fps: float, body: BodyMod
     return Motion(poses[:, :NUM_JOINTS], translation, fps, betas, "neutral", body.name)
 
 
+def leg_length(rest: np.ndarray) -> float:
+    """From hip to ankle, for the joints (22, 3) of a body at rest."""
+    return float(length(np.diff(rest[LEG_JOINTS[0]], axis=0)).sum())
+
+
 def on_mean_body(motion: Motion, body: BodyModel) -> Motion:
     """The same rotations, on a path scaled by the length of the legs, so that feet do not slide."""
-    own, mean = motion.shaped(body).joints, mean_joints(body)
-    old, new = (length(np.diff(joints[LEG_JOINTS[0]], axis=0)).sum() for joints in (own, mean))
-    pelvis = (motion.translation + own[0]) * new / old
+    own = motion.shaped(body).joints
+    pelvis = (motion.translation + own[0]) * leg_length(mean_joints(body)) / leg_length(own)
     return grounded(mean_motion(motion.poses, pelvis, motion.fps, body), body)
