@@ -21,6 +21,7 @@ from motion_jax.body.layer import BodyModel
 from motion_jax.geometry.arrays import Array, Mean
 from motion_jax.geometry.rotations import angle_between
 from motion_jax.humos import features
+from motion_jax.humos.model import Humos
 from motion_jax.nn.normalisation import restored, standardised
 from motion_jax.nn.precision import at_precision
 from motion_jax.nn.variables import Variables
@@ -111,16 +112,23 @@ class _Passes:
         motion = features.to_features(self.world, self.translation)
         self.motion = standardised(motion, self.statistics, "motion")
         self.source = self.identity(batch["betas"], batch["gender"])
+        self.apply = jax.jit(self._apply, static_argnums=0)  # Each network is traced only once.
 
     def identity(self, betas: Array, gender: Array) -> Array:
         return standardised(features.to_identity(betas, gender), self.statistics, "identity")
 
-    def apply(self, method: str, inputs: Array, identity: Array, key: Array) -> tuple[Array, Array]:
+    def _apply(
+        self, method: str, inputs: Array, identity: Array, key: Array
+    ) -> tuple[Array, Array]:
         def one_clip(key: Array, *clip: Array) -> tuple[Array, Array]:
             inputs, rngs = (self.params, *clip, self.training), {"dropout": key}
             return self.objective.apply(self.training, *inputs, method=method, rngs=rngs)
 
-        return jax.vmap(one_clip)(row_keys(key, self.batch), inputs, identity, self.valid)
+        clips = row_keys(key, self.batch), inputs, identity, self.valid
+        if type(self.objective.network) is not Humos:  # A subclass may count on a single clip.
+            return jax.vmap(one_clip)(*clips)
+        arguments = self.params, method, *clips, self.training
+        return self.objective.apply(self.training, *arguments, method="_for_clips")
 
     def encode(self, motion: Array, identity: Array) -> Latent:
         moments = self.apply("encode", motion, identity, next(self.keys))
@@ -132,6 +140,7 @@ class _Passes:
     def reconstructions(self, *latents: Latent) -> list[Mean]:
         """Decodes each onto body A, and compares radians, metres and the guess of A's identity."""
 
+        @jax.jit
         def error(latent: Array, key: Array) -> Array:
             motion, guess = self.apply("decode", latent, self.source, key)
             world, translation = self.pose(motion)
@@ -144,9 +153,9 @@ class _Passes:
             )
             return sum(error.mean(-1) for error in errors)
 
-        samples = jnp.stack([latent.sample for latent in latents])  # One pass serves them all.
-        errors = jax.vmap(error)(samples, jax.random.split(next(self.keys), len(latents)))
-        return [Mean.of(one, self.counted) for one in errors]
+        keys = jax.random.split(next(self.keys), len(latents))
+        pairs = zip(latents, keys, strict=True)
+        return [Mean.of(error(latent.sample, key), self.counted) for latent, key in pairs]
 
     def row_mean(self, values: Array) -> Mean:
         return Mean.of(values, self.present[:, None])

@@ -6,6 +6,7 @@ Both take standardised features with any leading axes. `valid` (..., T) is False
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 
 from motion_jax.files.schema import Depth, Rate, Size
@@ -21,7 +22,12 @@ class Encoder(nn.Module):
 
     @nn.compact
     def __call__(
-        self, motion: Array, identity: Array, valid: Array, training: bool
+        self,
+        motion: Array,
+        identity: Array,
+        valid: Array,
+        training: bool,
+        seeds: Array | None = None,
     ) -> tuple[Array, Array]:
         frames = Dense(self.latent - self.identity, name="motion")(motion)
         body = Dense(self.identity, name="identity")(identity)[..., None, :]
@@ -29,7 +35,7 @@ class Encoder(nn.Module):
         tokens = self.param("tokens", nn.initializers.normal(1.0), (2, self.latent))
         x = jnp.concatenate([jnp.broadcast_to(tokens, (*x.shape[:-2], *tokens.shape)), x], -2)
         valid = jnp.concatenate([jnp.ones((*valid.shape[:-1], 2), bool), valid], -1)
-        x = self.transformer(x, valid, None, training, kept=2)
+        x = self.transformer(x, valid, None, training, kept=2, seeds=seeds)
         return x[..., 0, :], x[..., 1, :]
 
 
@@ -39,11 +45,16 @@ class Decoder(nn.Module):
 
     @nn.compact
     def __call__(
-        self, latent: Array, identity: Array, valid: Array, training: bool
+        self,
+        latent: Array,
+        identity: Array,
+        valid: Array,
+        training: bool,
+        seeds: Array | None = None,
     ) -> tuple[Array, Array]:
         memory = jnp.concatenate([latent, Dense(self.identity, name="identity")(identity)], -1)
         queries = jnp.zeros((*valid.shape, memory.shape[-1]))
-        x = self.transformer(queries, valid, memory, training)
+        x = self.transformer(queries, valid, memory, training, seeds=seeds)
         x = Dense(MOTION_SIZE + IDENTITY_SIZE, name="head")(x) * valid[..., None]
         return x[..., :MOTION_SIZE], x[..., MOTION_SIZE:]
 
@@ -87,6 +98,26 @@ class Humos(nn.Module):
     ) -> tuple[Array, Array]:
         """The motion (..., T, 135) for that body, and each frame's guess (..., T, 11) of it."""
         return self.decoder(latent, identity, valid, training)
+
+    def _for_clips(
+        self, method: str, keys: Array, inputs: Array, identity: Array, valid: Array, training: bool
+    ) -> tuple[Array, Array]:
+        """What `vmap` makes of "encode" or "decode", with one of the dropout `keys` for each clip.
+
+        Here the products stay two-dimensional, which spares their gradients a transposed copy.
+        """
+
+        def half(network: Humos) -> Encoder | Decoder:
+            return network.encoder if method == "encode" else network.decoder
+
+        def seeds_of(key: Array) -> Array:
+            return self.clone().apply(
+                {},
+                rngs={"dropout": key},
+                method=lambda own: half(own).transformer.draw_seeds(training),
+            )
+
+        return half(self)(inputs, identity, valid, training, jax.vmap(seeds_of, out_axes=-1)(keys))
 
     def __call__(self, motion: Array, source: Array, target: Array, valid: Array) -> Array:
         """The motion of body `source` on body `target`, through the latent's mean."""

@@ -12,12 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from motion_jax.geometry.arrays import Array
+from motion_jax.nn import dense
 from motion_jax.nn.attention import attend
 from motion_jax.nn.dropout import dropout
 
 # PyTorch's default, U(±1/√inputs). Flax's is √3 wider, and then a post-norm stack trains badly.
 Dense = functools.partial(
-    nn.Dense, kernel_init=nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+    dense.Dense, kernel_init=nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
 )
 _DROPOUTS_PER_LAYER = 6
 
@@ -28,6 +29,12 @@ def position_code(length: int, width: int) -> np.ndarray:
     return np.where(np.arange(width) % 2, np.cos(angles), np.sin(angles)).astype(np.float32)
 
 
+def _gelu(x: Array) -> Array:
+    """The exact GELU. JAX's own goes through `erfc`, which costs several times as much as `erf`."""
+    wide = x.astype(jnp.float32)
+    return (wide * (1 + jax.lax.erf(wide * 0.5**0.5)) / 2).astype(x.dtype)
+
+
 class SelfAttention(nn.Module):
     heads: int
     rate: float
@@ -36,7 +43,7 @@ class SelfAttention(nn.Module):
     @nn.compact
     def __call__(self, x: Array, valid: Array, seed: Array, kept: int | None) -> Array:
         width, xavier = x.shape[-1], nn.initializers.xavier_uniform()
-        projected = nn.Dense(3 * width, kernel_init=xavier, dtype=self.dtype, name="qkv")(x)
+        projected = Dense(3 * width, kernel_init=xavier, dtype=self.dtype, name="qkv")(x)
         heads = projected.reshape(*x.shape[:-1], 3 * self.heads, -1).swapaxes(-2, -3)
         queries, keys, values = jnp.split(heads, 3, axis=-3)
         allowed = valid[..., None, None, :]
@@ -86,9 +93,9 @@ class Layer(nn.Module):
         if memory is not None:
             recall = SingleTokenAttention(self.heads, self.rate, name="memory")
             x = add_and_norm(x, recall(memory, x.shape[-2], seeds[2]), seeds[3], "memory_norm")
-        dense = functools.partial(Dense, dtype=self.dtype)
-        hidden = nn.gelu(dense(self.hidden, name="expand")(x), approximate=False)
-        update = dense(x.shape[-1], name="contract")(dropout(hidden, self.rate, seeds[4]))
+        large = functools.partial(Dense, dtype=self.dtype)
+        hidden = _gelu(large(self.hidden, name="expand")(x))
+        update = large(x.shape[-1], name="contract")(dropout(hidden, self.rate, seeds[4]))
         return add_and_norm(x, update, seeds[5], "feed_forward_norm"), None
 
 
@@ -102,13 +109,29 @@ class Transformer(nn.Module):
     remat: bool
     dtype: Any
 
+    def draw_seeds(self, training: bool) -> Array:
+        """One for each dropout."""
+        shape = (1 + self.layers, _DROPOUTS_PER_LAYER)
+        if training and self.dropout:
+            return jax.random.bits(self.make_rng("dropout"), shape)
+        return np.zeros(shape)
+
     @nn.compact
     def __call__(
-        self, x: Array, valid: Array, memory: Array | None, training: bool, kept: int | None = None
+        self,
+        x: Array,
+        valid: Array,
+        memory: Array | None,
+        training: bool,
+        kept: int | None = None,
+        seeds: Array | None = None,
     ) -> Array:
-        """With `kept`, only that many tokens in front come out, and the last layer does less."""
-        rate, shape = self.dropout if training else 0.0, (1 + self.layers, _DROPOUTS_PER_LAYER)
-        seeds = jax.random.bits(self.make_rng("dropout"), shape) if rate else np.zeros(shape)
+        """With `kept`, only that many tokens in front come out, and the last layer does less.
+
+        `seeds` are those of `draw_seeds`, and may have a last axis to give each clip its own.
+        """
+        rate = self.dropout if training else 0.0
+        seeds = self.draw_seeds(training) if seeds is None else seeds
         x = dropout(x + position_code(*x.shape[-2:]), rate, seeds[0, 0])
         sizes = self.heads, self.hidden, rate, self.dtype
         if self.is_initializing():
