@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 import jax
 from jax.sharding import Mesh
 
+from motion_jax.files.alongside import alongside
 from motion_jax.files.errors import InputError, warn
 from motion_jax.files.locations import locate
 from motion_jax.files.lock import locked
-from motion_jax.nn.variables import Variables, by_path
+from motion_jax.files.memory import give_back_memory
+from motion_jax.nn.variables import Variables
 from motion_jax.training import feed, fine_tuning, hosts
 from motion_jax.training.checkpoints import Checkpoints, saved_steps
 from motion_jax.training.config import as_dict
+from motion_jax.training.first_state import FirstState, first_state
 from motion_jax.training.options import options_of
 from motion_jax.training.planning.chips import peak_flops
 from motion_jax.training.planning.flops import step_flops
@@ -26,18 +29,15 @@ from motion_jax.training.runs.meter import Meter
 from motion_jax.training.runs.monitor import LeadMonitor, Monitor
 from motion_jax.training.sharding import (
     BatchSharding,
-    abstract_state,
     make_mesh,
     replicate,
     replicated,
-    state_shardings,
 )
 from motion_jax.training.step import (
     Progress,
     TrainState,
     first_broken,
     inference_variables,
-    initial_state,
     jit_train_steps,
     loss_argument,
     validation_metrics,
@@ -92,11 +92,8 @@ def train_task(
         signal = stack.enter_context(StopSignal(mesh, _queue_length(mesh)))
         checkpoints = stack.enter_context(Checkpoints(workdir, options))
         launch = Launch(task, config, mesh, checkpoints, monitor, signal)
-        state = _first_state(task, config["seed"], taken, checkpoints, mesh)
-        _rehearse(task.stages[1:], state)
-        for stage, start, stop in zip(task.stages, bounds, bounds[1:], strict=False):
-            if max(start, done) < stop:
-                state = StageTrainer(launch, stage, state).run(state, max(start, done), stop)
+        first = first_state(task, config["seed"], taken, checkpoints, mesh)
+        state = _train_stages(launch, first, [max(bound, done) for bound in bounds])
     return _gathered(inference_variables(state) if averaged else state["variables"], mesh)
 
 
@@ -109,43 +106,25 @@ def _queue_length(mesh: Mesh) -> int:
     return 1 if mesh.devices.flat[0].platform == "cpu" else 4
 
 
-def _rehearse(stages: Sequence[Stage], state: TrainState) -> None:
-    """Traces the later stages' losses now, so that a fault in one does not wait for days."""
-    for stage in (stage for stage in stages if stage.fraction):
-        arguments = state["variables"], stage.full_batch(0, 1), run_keys(0)[0]
-        jax.eval_shape(lambda *given, loss=stage.loss: loss(*given, False).total, *arguments)
+def _train_stages(launch: "Launch", first: FirstState, bounds: Sequence[int]) -> TrainState:
+    """Each stage takes the steps from its bound to the next."""
+    spans = zip(launch.task.stages, bounds, bounds[1:], strict=False)
+    ahead = [(stage, start, stop) for stage, start, stop in spans if start < stop]
+    for stage, _, _ in ahead[1:]:
+        _rehearse(stage, first.shapes["variables"])
+    state = None
+    for stage, start, stop in ahead:
+        trainer = StageTrainer(launch, stage, first.shapes)
+        steps, _ = alongside(functools.partial(trainer.compiled, start), first.prepare)
+        give_back_memory()  # The compiler leaves hundreds of megabytes in small pieces.
+        state = trainer.run(steps, state or first.make(), start, stop)
+    return state or first.make()
 
 
-def _first_state(
-    task: Task, seed: int, taken: Mapping[str, Any], checkpoints: Checkpoints, mesh: Mesh
-) -> TrainState:
-    """The latest checkpoint's, or else a new one with the variables `taken` from `init_from`."""
-
-    def create(key: jax.Array, taken: Mapping[str, Any]) -> TrainState:
-        return initial_state(task, fine_tuning.merged(task.init(key), taken))
-
-    key = run_keys(seed)[0]
-    if checkpoints.latest is None:
-        shardings = state_shardings(jax.eval_shape(create, key, taken), mesh)
-        return jax.jit(create, out_shardings=shardings)(key, taken)
-    fresh, stored = by_path(jax.eval_shape(task.init, key)), checkpoints.stored_shapes("variables")
-    tables = {
-        path: jax.ShapeDtypeStruct(stored[path], array.dtype)
-        for path, array in fresh.items()
-        if path in stored and path.partition("/")[0] in task.tables
-    }
-    shapes: Any = jax.eval_shape(create, key, tables)
-    for part, name in (("variables", "network"), ("opt_state", "optimiser")):
-        # Orbax would call a sound checkpoint unreadable, when it is the user's code that changed.
-        wanted = sorted(_stored_shape(array) for array in jax.tree.leaves(shapes[part]))
-        if wanted != sorted(checkpoints.stored_shapes(part).values()):
-            raise folder.conflict(checkpoints.workdir, f"it has the arrays of another {name}")
-    return checkpoints.restore(abstract_state(shapes, mesh))
-
-
-def _stored_shape(array: jax.ShapeDtypeStruct) -> tuple[int, ...]:
-    is_key = jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
-    return jax.eval_shape(jax.random.key_data, array).shape if is_key else array.shape
+def _rehearse(stage: Stage, variables: Variables) -> None:
+    """Traces a later stage's loss now, so that a fault in it does not wait for days."""
+    arguments = variables, stage.full_batch(0, 1), run_keys(0)[0]
+    jax.eval_shape(lambda *given: stage.loss(*given, False).total, *arguments)
 
 
 def _gathered(variables: Variables, mesh: Mesh) -> Variables:
@@ -168,27 +147,26 @@ class Launch(NamedTuple):
 
 
 class StageTrainer:
-    def __init__(self, launch: Launch, stage: Stage, state: TrainState) -> None:
+    def __init__(self, launch: Launch, stage: Stage, shapes: TrainState) -> None:
         task, self.config, self.mesh, self.checkpoints, self.monitor, self.signal = launch
         self.task, self.stage, self.options = task, stage, options_of(self.config)
         self.sharding = BatchSharding(self.mesh, self.config["batch_size"], self.options.accumulate)
         self.loss = replicate(loss_argument(stage), self.mesh)
         _, self.train_key, self.validation_key = run_keys(self.config["seed"])
-        self.train_steps = jit_train_steps(task, stage, state, self.mesh)
+        self.shapes = shapes
         validate = functools.partial(validation_step, self.mesh)
         self.validation_step = jax.jit(validate, out_shardings=replicated(self.mesh))
         size, peak = self.sharding.batch_size, peak_flops(self.mesh.devices.flat[0].device_kind)
-        least = peak and step_flops(stage, state["variables"], size) / (peak * self.mesh.size)
+        least = peak and step_flops(stage, shapes["variables"], size) / (peak * self.mesh.size)
         self.meter = Meter(size, least)
 
-    def run(self, state: TrainState, done: int, stop: int) -> TrainState:
+    def run(self, train_steps: Any, state: TrainState, done: int, stop: int) -> TrainState:
         """Trains from `done` steps to `stop`. No result is read before the next pause."""
         length, queued = self.options.steps_per_dispatch, _queue_length(self.mesh)
         running: collections.deque[tuple[int, Progress]] = collections.deque()
         intervals = [self.config["log_every"], self.config["checkpoint_every"]]
         intervals += filter(None, (self.options.keep_every, self.options.sample_every))
         spans = feed.dispatches(done, stop, length, *intervals)
-        train_steps = self.compiled(state, done)
         with contextlib.closing(
             feed.prefetched(self.stage, self.sharding, spans, length)
         ) as batches:
@@ -213,13 +191,14 @@ class StageTrainer:
             jax.block_until_ready(progress.done)
             self.monitor.advance(self.stage.name, done)
 
-    def compiled(self, state: TrainState, done: int) -> Any:
+    def compiled(self, done: int) -> Any:
         """Ahead of the first step, so that no logged speed includes compiling."""
         batches = feed.load(
             self.stage, self.sharding, range(done, done + 1), self.options.steps_per_dispatch
         )
+        steps = jit_train_steps(self.task, self.stage, self.shapes, self.mesh)
         with jax.set_mesh(self.mesh):
-            return self.train_steps.lower(state, self.loss, batches, self.train_key, 0, 0).compile()
+            return steps.lower(self.shapes, self.loss, batches, self.train_key, 0, 0).compile()
 
     def pause(self, state: TrainState, done: int, metrics: Row, is_stopping: bool) -> None:
         def is_at(interval: int) -> bool:
