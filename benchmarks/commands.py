@@ -2,13 +2,16 @@
 
     python -m benchmarks.commands [COMMAND ...] --beside bb3bb90
 
-The two versions take turns. Each has a cache of its own, which its first run fills. `train`,
-which is one step of HUMOS's second stage at the paper's size, is run once, and only if it is named.
+The two versions take turns. Each has a cache of its own, which its first run fills. `first_step`
+has an empty cache every time. It is `train` on HUMOS's second stage at the paper's size, until the
+first step is in the log.
 """
 
 import argparse
+import compileall
 import io
 import os
+import signal
 import subprocess
 import sys
 import tarfile
@@ -20,6 +23,7 @@ from benchmarks.timing import spread
 
 ROOT = Path(__file__).parents[1]
 SAMPLE, PHOTO = ROOT / "motion_jax/assets/sample.bvh", ROOT / "docs/generated.jpg"
+_KEYS = "data=sample targets=random batch_size=8 log_every=1 autoencoder_fraction=0"
 COMMANDS = {
     "convert": ["convert", "short.bvh", "out.npz"],
     "mp4": ["convert", "short.bvh", "out.mp4"],
@@ -32,9 +36,8 @@ COMMANDS = {
         "--out=out.npz",
     ],
     "generate": ["generate", "--text=a person waves", "--scene", PHOTO, "--out=out.npz"],
+    "first_step": ["train", "--config=humos:paper", *(f"--config.{x}" for x in _KEYS.split())],
 }
-_ONE_STEP = "data=sample targets=random batch_size=8 steps=1 autoencoder_fraction=0"
-TRAIN = ["train", "--config=humos:paper", *(f"--config.{pair}" for pair in _ONE_STEP.split())]
 
 
 def write_short_take(path, frames=90):
@@ -51,57 +54,63 @@ def checked_out(commit, folder):
     return folder
 
 
-def run(words, source, cache):
+def run(name, source, cache):
     """Wall seconds and peak resident MB."""
     unwanted = ("JAX_COMPILATION_CACHE_DIR", "PYTHONDONTWRITEBYTECODE")
     environment = {name: value for name, value in os.environ.items() if name not in unwanted}
     usual = Path(environment.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
     environment.setdefault("HF_HOME", str(usual / "huggingface"))
     environment |= {"PYTHONPATH": str(source), "XDG_CACHE_HOME": str(cache)}
-    start = time.perf_counter()
+    line, metrics = (
+        [sys.executable, "-m", "motion_jax", *COMMANDS[name]],
+        cache / "run/metrics.jsonl",
+    )
+    line += [f"--workdir={metrics.parent}"] if name == "first_step" else []
+    start, has_stepped = time.perf_counter(), False
     with (cache.parent / "log").open("w+") as log:
-        line = [sys.executable, "-m", "motion_jax", *words]
         process = subprocess.Popen(line, cwd=cache.parent, env=environment, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            if has_stepped := metrics.exists() and metrics.stat().st_size > 0:
+                os.kill(process.pid, signal.SIGKILL)
+            time.sleep(0.005)
+    _, status, usage = ended
+    if status and not has_stepped:
         raise SystemExit((cache.parent / "log").read_text())
     return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument(
-        "commands", nargs="*", metavar="COMMAND", help=f"{', '.join(COMMANDS)}, train"
-    )
-    parser.add_argument("--beside", metavar="COMMIT")
-    parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_args()
+def report(name, beside, repeats):
+    is_cold = name == "first_step"
     with tempfile.TemporaryDirectory() as scratch:
         folder, sources = Path(scratch), {"now": ROOT}
         write_short_take(folder / "short.bvh")
-        if options.beside:
-            sources[options.beside] = checked_out(options.beside, folder / "earlier")
-        for name in options.commands or COMMANDS:
-            if name == "train":
-                print(name)
-                for n, (version, source) in enumerate(sources.items()):
-                    cold = run([*TRAIN, f"--workdir=run_{n}"], source, folder / f"cold_{n}")
-                    print(f"  {version:10}{cold[0]:.0f} s, {cold[1]:.0f} MB", flush=True)
-                continue
-            rounds = [
-                [
-                    run(COMMANDS[name], s, folder / f"cache_{n}")
-                    for n, s in enumerate(sources.values())
-                ]
-                for _ in range(options.repeats + 1)
+        if beside:
+            sources[beside] = checked_out(beside, folder / "earlier")
+            compileall.compile_dir(sources[beside] / "motion_jax", quiet=1)  # as pip does
+        rounds = [
+            [
+                run(name, source, folder / f"cache_{n}_{turn * is_cold}")
+                for n, source in enumerate(sources.values())
             ]
-            print(name)
-            for version, (first, *warm) in zip(sources, zip(*rounds, strict=True), strict=True):
-                seconds, memory = zip(*warm, strict=True)
-                line = f"  {version:10}{spread(seconds)} s, {max(memory):.0f} MB"
-                print(f"{line}; the first run took {first[0]:.1f} s")
-            if options.beside:
-                print(f"  speed-up  {spread([b[0] / a[0] for a, b in rounds[1:]])}", flush=True)
+            for turn in range(repeats + (not is_cold))
+        ]
+    print(name)
+    for version, runs in zip(sources, zip(*rounds, strict=True), strict=True):
+        seconds, memory = zip(*runs[-repeats:], strict=True)
+        first = "" if is_cold else f"; the first run took {runs[0][0]:.1f} s"
+        print(f"  {version:10}{spread(seconds)} s, {max(memory):.0f} MB{first}", flush=True)
+    if beside:
+        print(f"  speed-up  {spread([b[0] / a[0] for a, b in rounds[-repeats:]])}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("commands", nargs="*", metavar="COMMAND", help=", ".join(COMMANDS))
+    parser.add_argument("--beside", metavar="COMMIT")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    for name in options.commands or COMMANDS:
+        report(name, options.beside, options.repeats)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.timing import median_seconds
 from motion_jax import load_body, read_motion, retarget, write_motion
 from motion_jax.assets import SAMPLE_CLIP
 from motion_jax.formats import read_bvh, write_bvh
@@ -25,12 +26,7 @@ REFINEMENT_STRIDE = 52  # frames at 20 fps between the seams of its windows
 
 
 def warm_seconds(clip, **options):
-    seconds = []
-    for _ in range(4):
-        start = time.perf_counter()
-        retarget(clip, **TARGET, **options)
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds[1:]))
+    return median_seconds({"": lambda: retarget(clip, **TARGET, **options)}, 3)[""]
 
 
 def command(source, out, cache):
@@ -80,8 +76,10 @@ def main():
         folder = Path(scratch)
         long, out = folder / "long.bvh", folder / "out.npz"
         # Made in a process of its own, since a child's peak memory starts from its parent's.
-        program = f"from retarget import *; write_long_take({str(long)!r}, {options.minutes})"
-        subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parent, check=True)
+        program = (
+            f"from benchmarks.retarget import *; write_long_take({str(long)!r}, {options.minutes})"
+        )
+        subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parents[1], check=True)
         results["first_command_seconds"], _ = command(SAMPLE_CLIP, out, folder)
         results["second_command_seconds"], _ = command(SAMPLE_CLIP, out, folder)
         compiled = set(folder.glob("motion-jax/*-cache"))

@@ -50,7 +50,8 @@ def our_steps(match, count):
     return run
 
 
-def torch_steps(match, count, device, is_compiled):
+def torch_steps(match, count, device, compiling=None):
+    """`compiling` is "whole", with CUDA graphs on a GPU, or "regions", which takes less long."""
     config, peer = match.config, copy.deepcopy(match.peer).to(device).train()
     inputs = {name: tensor.to(device) for name, tensor in match.inputs.items()}
     parameters, decay = list(peer.parameters()), config.get("ema_decay")
@@ -58,8 +59,11 @@ def torch_steps(match, count, device, is_compiled):
     optimizer = torch.optim.AdamW(
         parameters, config["learning_rate"], weight_decay=config["weight_decay"], fused=True
     )
-    mode = "reduce-overhead" if device == "cuda" else None  # CUDA graphs
-    forward = torch.compile(peer, mode=mode) if is_compiled else peer
+    forward = peer
+    if compiling == "regions" and hasattr(peer, "compile_regions"):
+        peer.compile_regions(dynamic=False)
+    elif compiling:
+        forward = torch.compile(peer, mode="reduce-overhead" if device == "cuda" else None)
 
     def run():
         for _ in range(count):
@@ -92,13 +96,13 @@ def timed_match(name, device):
     return MATCHES[name](overrides), 19 if name == "lpn" else 3
 
 
-def measure(name, device, repeats):
+def measure(name, device, repeats, compiling):
     match, count = timed_match(name, device)
     product, product_flops = large_product(device, match.config["bfloat16"])
     passes = {
         "ours": our_steps(match, count),
-        "eager": torch_steps(match, count, device, is_compiled=False),
-        "compiled": torch_steps(match, count, device, is_compiled=True),
+        "eager": torch_steps(match, count, device),
+        "compiled": torch_steps(match, count, device, compiling),
     }
     rounds = all_seconds(passes | {"product": product}, repeats)
     seconds = {key: np.median(rounds[key]) / count for key in passes}
@@ -123,6 +127,9 @@ def main():
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--time-only", action="store_true", help="do not compare the results")
+    parser.add_argument(
+        "--regions", action="store_true", help="on a CPU, PyTorch compiles each kind of layer once"
+    )
     parser.add_argument("--stock-malloc", action="store_true", help="unlike `motion-jax train`")
     options = parser.parse_args()
     if not options.stock_malloc:
@@ -135,9 +142,9 @@ def main():
     if device == "cuda":
         torch.backends.cudnn.benchmark = True
         torch.set_float32_matmul_precision("high")  # TF32, which is JAX's default there.
-    results = {}
+    results, compiling = {}, "regions" if options.regions and device == "cpu" else "whole"
     for name in options.models or MATCHES:
-        results[name] = measure(name, device, options.repeats)
+        results[name] = measure(name, device, options.repeats, compiling)
         if not options.time_only:
             results[name] |= disagreement(MATCHES[name]({"batch_size": COMPARED_BATCH}))
         torch.cuda.empty_cache()

@@ -37,6 +37,7 @@ class Peer(nn.Module):
             nn.Parameter(torch.zeros(2, latent)),
             nn.Dropout(sizes["dropout"]),
         )
+        self.physics = physics
         self.parents = [-1, *body_file["kintree_table"][0, 1:].tolist()]
         tables = {
             "template": body_file["v_template"],
@@ -51,6 +52,11 @@ class Peer(nn.Module):
         for name, table in tensors(tables).items():
             self.register_buffer(name, table.float(), persistent=False)
         self.load_state_dict(self.convert(variables["params"]))
+
+    def compile_regions(self, **options):
+        for block in (*self.encoder.layers, *self.decoder.layers):
+            block.compile(**options)
+        self.physics = torch.compile(self.physics, **options)
 
     @staticmethod
     def convert(params):
@@ -141,7 +147,7 @@ class Peer(nn.Module):
             "cycle": self.reconstruction(self.decode(latent_b, source), motion, source),
             "kl": divergence_a + divergence_b,
             "embedding": functional.smooth_l1_loss(latent_a, latent_b),
-            **physics(*self.skin(*self.pose(on_b), betas), shares, areas),
+            **self.physics(*self.skin(*self.pose(on_b), betas), shares, areas),
         }
         return sum(self.weights[name] * term for name, term in terms.items())
 

@@ -66,6 +66,10 @@ class Peer(nn.Module):
             self.register_buffer(name, table, persistent=False)
         self.load_state_dict(self.convert(params))
 
+    def compile_regions(self, **options):
+        for block in self.blocks:
+            block.compile(**options)
+
     @staticmethod
     def convert(params):
         def joined(*layers):
