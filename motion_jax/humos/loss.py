@@ -131,8 +131,8 @@ class _Passes:
         return self.objective.apply(self.training, *arguments, method="_for_clips")
 
     def encode(self, motion: Array, identity: Array) -> Latent:
-        moments = self.apply("encode", motion, identity, next(self.keys))
-        return Latent.draw(*moments, row_keys(next(self.keys), self.batch))
+        mean, log_variance = self.apply("encode", motion, identity, next(self.keys))
+        return Latent.draw(mean, log_variance, row_keys(next(self.keys), self.batch))
 
     def pose(self, motion: Array) -> tuple[Array, Array]:
         return features.from_features(restored(motion, self.statistics, "motion"))

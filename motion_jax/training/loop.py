@@ -123,8 +123,11 @@ def _train_stages(launch: "Launch", first: FirstState, bounds: Sequence[int]) ->
 
 def _rehearse(stage: Stage, variables: Variables) -> None:
     """Traces a later stage's loss now, so that a fault in it does not wait for days."""
-    arguments = variables, stage.full_batch(0, 1), run_keys(0)[0]
-    jax.eval_shape(lambda *given: stage.loss(*given, False).total, *arguments)
+
+    def total(variables: Variables, batch: Any, key: jax.Array) -> Any:
+        return stage.loss(variables, batch, key, False).total
+
+    jax.eval_shape(total, variables, stage.full_batch(0, 1), run_keys(0)[0])
 
 
 def _gathered(variables: Variables, mesh: Mesh) -> Variables:

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from motion_jax import load_config
 from motion_jax.body import pose_joints, shape_body, world_rotations
 from motion_jax.geometry.rotations import about_z
-from motion_jax.humos import features
+from motion_jax.humos import Humos, features
 from motion_jax.humos.loss import canonical_clips
 from motion_jax.humos.task import make_task
 from motion_jax.physics import cut_into_parts, fill_with_balls, self_penetration
@@ -129,3 +129,23 @@ def test_the_overlap_term_is_the_depth_of_the_limbs_in_each_target_body(body):
     depths = map(depth, batch["target_betas"], batch["target_gender"], batch["poses"])
     assert 0.001 < terms["limb_overlap"] == pytest.approx(np.mean(list(depths)), rel=1e-2)
     assert 0 <= terms["lost_touch"] < 0.1
+
+
+class OneClipAtATime(Humos):
+    def encode(self, motion, identity, valid, training=False):
+        assert motion.ndim == 2
+        return super().encode(motion, identity, valid, training)
+
+
+def test_the_whole_batch_gets_the_dropout_that_a_subclass_gets_clip_by_clip(config, variables):
+    def terms(network_class, training=True):
+        stage = make_task(config | {"network_class": network_class}).stages[1]
+        loss = jax.jit(stage.loss, static_argnums=3)
+        return jax.device_get(
+            loss(variables, batch_of(stage, 0, 8), jax.random.key(1), training).terms
+        )
+
+    whole, by_clip = terms(None), terms(OneClipAtATime)
+    for name in ("reconstruction", "cycle", "kl", "embedding"):
+        assert whole[name] == pytest.approx(by_clip[name], rel=1e-5)
+    assert whole["cycle"] != pytest.approx(terms(None, training=False)["cycle"], rel=1e-3)
