@@ -9,6 +9,7 @@ import dataclasses
 import numpy as np
 
 from motion_jax.geometry.arrays import Array, matmul, unit, with_shape
+from motion_jax.geometry.mesh import cross_first
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -88,8 +89,8 @@ def looking_at(
 ) -> Camera:
     """A level camera with `target` in the middle. Looking straight up or down, +x is its right."""
     forward = unit(np.subtract(target, position, dtype=np.float64))
-    right = np.cross(forward, [0.0, 0.0, 1.0])
+    right = np.array([forward[1], -forward[0], 0.0])
     right = unit(right) if np.abs(right).max() > 1e-6 else np.array([1.0, 0.0, 0.0])
-    rotation = np.stack([right, np.cross(forward, right), forward])
+    rotation = np.stack([right, cross_first(forward, right), forward])
     centre = np.array([width, height]) / 2
     return Camera(rotation, np.asarray(position, np.float64), focal, centre, width, height)

@@ -38,6 +38,9 @@ def draw_frames(actors: list[Actor], body: BodyModel, height: int) -> Iterator[I
     columns = math.ceil(len(actors) / rows)
     step_x, step_y = camera.width + _GUTTER, camera.height + _GUTTER
     panels = [_panels(a, body, camera, path) for a, path in zip(actors, paths, strict=True)]
+    if len(panels) == 1:
+        yield from panels[0]
+        return
     for pictures in zip(*panels, strict=True):
         frame = Image.new("RGB", (columns * step_x - _GUTTER, rows * step_y - _GUTTER), "white")
         for index, picture in enumerate(pictures):

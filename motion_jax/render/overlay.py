@@ -94,7 +94,7 @@ def _paint(
         picture.paste("black", box, Image.fromarray(np.uint8(255 * opacity * (1 - light))))
     if box := _window(vertices, camera):
         window = camera.cropped(*box[:2], box[2] - box[0], box[3] - box[1])
-        layer = draw_body(vertices, faces, COLOURS[1], window.enlarged(2)).reduce(2)
+        layer = draw_body(vertices, faces, COLOURS[1], window, samples=2)
         picture.paste(layer, box, layer.getchannel("A").point(lambda alpha: opacity * alpha))
 
 

@@ -6,6 +6,7 @@ crosses a face in one span. Nothing is divided by a corner's depth, so a face th
 the camera needs no clipping, and interpolation is correct under perspective.
 """
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ from motion_jax.geometry.camera import Camera
 from motion_jax.geometry.mesh import cross_first
 
 _BATCH = 1 << 20  # spans or pixels expanded at once
-_EMPTY = np.iinfo(np.int64).max
+_EMPTY = np.iinfo(np.int64).max  # Its depth is a NaN.
+_SAME_SURFACE = 0.003  # m of depth
 
 
 class Fragments(NamedTuple):
@@ -76,14 +78,43 @@ def rasterise(
 def sample(vertices: np.ndarray, faces: np.ndarray, camera: Camera, cull: bool = False) -> Samples:
     """As `rasterise`, for the pixels that are covered."""
     own = _visible(vertices, faces, camera, cull)
+    nearest = _nearest(own, camera)
+    return _samples(own, nearest, np.flatnonzero(nearest != _EMPTY), camera.width)
+
+
+def multisample(
+    vertices: np.ndarray, faces: np.ndarray, camera: Camera, side: int
+) -> tuple[Samples, np.ndarray, np.ndarray]:
+    """`sample` of a closed mesh, for a picture that is to be reduced in blocks of `side`² pixels.
+
+    A pixel that sees the same stretch of surface as its block's middle one needs no shading of its
+    own. It is left out of the samples, and comes second, with the pixel to copy from third.
+    """
+    own = _visible(vertices, faces, camera, cull=True)
+    nearest = _nearest(own, camera)
+    pixels = np.flatnonzero(nearest != _EMPTY)
+    rows, columns = (np.arange(n) // side * side + side // 2 for n in (camera.height, camera.width))
+    row = pixels // max(camera.width, 1)
+    middles = (rows * camera.width)[row] + columns[pixels - row * camera.width]
+    depths = ((nearest[at] >> 32).astype(np.int32).view(np.float32) for at in (pixels, middles))
+    is_copy = (np.abs(np.subtract(*depths)) < _SAME_SURFACE) & (pixels != middles)
+    copies, shaded = np.flatnonzero(is_copy), np.flatnonzero(~is_copy)
+    return _samples(own, nearest, pixels[shaded], camera.width), pixels[copies], middles[copies]
+
+
+def _nearest(faces: _Faces, camera: Camera) -> np.ndarray:
+    """For each pixel, the bits of its float32 depth and then those of its face, or `_EMPTY`."""
     # Positive floats order as their bits do, so one minimum finds the depth and its face.
     nearest = np.full(camera.height * camera.width, _EMPTY)
-    for pixels, depths, face in _scanned(own, camera.width):
+    for pixels, depths, face in _scanned(faces, camera.width):
         np.minimum.at(nearest, pixels, depths.view(np.int32).astype(np.int64) << 32 | face)
-    pixels = np.flatnonzero(nearest != _EMPTY)
-    face, rows = nearest[pixels] & 0xFFFFFFFF, pixels // max(camera.width, 1)
+    return nearest
+
+
+def _samples(own: _Faces, nearest: np.ndarray, pixels: np.ndarray, width: int) -> Samples:
+    face, rows = nearest[pixels] & 0xFFFFFFFF, pixels // max(width, 1)
     slope, per_row, weights = (factors.take(face, 1) for factors in own.edges)
-    weights += slope * (pixels - rows * camera.width + 0.5) + per_row * (rows + 0.5)
+    weights += slope * (pixels - rows * width + 0.5) + per_row * (rows + 0.5)
     weights = np.maximum(weights, 1e-300)
     return Samples(pixels, own.numbers[face], (weights / weights.sum(0)).astype(np.float32))
 
@@ -153,8 +184,9 @@ def _centres_between(low: np.ndarray, high: np.ndarray, size: int) -> tuple[np.n
 
 def _ranges(firsts: np.ndarray, counts: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Every member of every range, with the index of its range, in batches of bounded size."""
-    cuts = np.flatnonzero(np.diff(np.cumsum(counts) // _BATCH)) + 1
-    for batch in np.split(np.arange(len(counts)), cuts):
-        sizes = counts[batch]
-        offsets = np.repeat(firsts[batch] - (np.cumsum(sizes) - sizes), sizes)
-        yield np.repeat(batch, sizes), offsets + np.arange(len(offsets))
+    before = np.cumsum(counts) - counts
+    cuts = np.searchsorted(before, range(0, counts.sum(), _BATCH))
+    for start, stop in itertools.pairwise([*cuts, len(counts)]):
+        owners = np.repeat(np.arange(start, stop), counts[start:stop])
+        done = before[start] if start < stop else 0
+        yield owners, (firsts - before)[owners] + np.arange(done, done + len(owners))

@@ -8,7 +8,7 @@ from PIL import Image
 from motion_jax.geometry.arrays import unit
 from motion_jax.geometry.camera import Camera
 from motion_jax.geometry.mesh import vertex_normals
-from motion_jax.render.raster import sample
+from motion_jax.render.raster import multisample
 from motion_jax.render.shadows import exposure, floor_shadow
 
 Colour = tuple[int, int, int]  # sRGB
@@ -41,18 +41,19 @@ def draw(
     for vertices in meshes:
         window = camera.around(vertices, margin=1)
         left, top = np.round(camera.centre - window.centre).astype(int).tolist()
-        layer = draw_body(vertices, faces, colour, window.enlarged(samples)).reduce(samples)
+        layer = draw_body(vertices, faces, colour, window, samples)
         picture.paste(layer, (left, top), layer)
     return picture
 
 
 def draw_body(
-    vertices: np.ndarray, faces: np.ndarray, colour: Colour, camera: Camera
+    vertices: np.ndarray, faces: np.ndarray, colour: Colour, camera: Camera, samples: int
 ) -> Image.Image:
-    """The body alone, in RGBA."""
+    """The body alone, in RGBA. Its outlines get `samples`² samples in a pixel."""
+    camera = camera.enlarged(samples)
     normals = vertex_normals(vertices, faces)
     exposures = [exposure(vertices, normals, faces, light) for light in (KEY_LIGHT, _SKY)]
-    seen = sample(vertices, faces, camera, cull=True)
+    seen, copies, originals = multisample(vertices, faces, camera, samples)
     values = np.column_stack([normals, *exposures, vertices[:, 2]]).astype(np.float32)
     surface = seen.interpolate(values, faces)
     normal, (in_key, in_sky, height) = surface[:3], surface[3:]
@@ -73,8 +74,10 @@ def draw_body(
 
     red, green, blue, alpha = (255 * np.vstack([rgb, opacity]) + 0.5).astype("<u4")
     rgba = np.zeros((camera.height, camera.width, 4), np.uint8)
-    rgba.view("<u4").ravel()[seen.pixels] = red | green << 8 | blue << 16 | alpha << 24
-    return Image.fromarray(rgba)
+    pixels = rgba.view("<u4").ravel()
+    pixels[seen.pixels] = red | green << 8 | blue << 16 | alpha << 24
+    pixels[copies] = pixels[originals]
+    return Image.fromarray(rgba).reduce(samples)
 
 
 def _floor(

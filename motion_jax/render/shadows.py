@@ -51,25 +51,37 @@ def floor_shadow(
     sheared = np.hstack([shadow, heights - heights.min()])
     below = np.append(shadow.mean(0), -_FAR)
     camera = looking_at(below, below * [1, 1, 0], _FAR / _TEXEL)
-    camera = camera.around(sheared, margin=round(_BORDER / _TEXEL))
-    lowest = depth_map(sheared, faces, camera, is_closed) - np.float32(_FAR - heights.min())
+    tight, border = camera.around(sheared), round(_BORDER / _TEXEL)
+    lowest = depth_map(sheared, faces, tight, is_closed) - np.float32(_FAR - heights.min())
+    camera = tight.cropped(-border, -border, tight.width + 2 * border, tight.height + 2 * border)
 
     strength = np.exp(-lowest / reach)
     level = np.interp(lowest, _HEIGHTS, np.arange(len(_HEIGHTS))).astype(np.float32)
-    blurred = np.zeros_like(strength)
+    blurred, inner = np.zeros((camera.height, camera.width), np.float32), slice(border, -border)
     for index, height in enumerate(_HEIGHTS):
         layer = strength * np.maximum(1 - np.abs(level - index), 0)
         sigma = min(_TEXEL + spread * height, _BORDER / 3) / _TEXEL
         if layer.any():
-            blurred += _blur(camera.height, sigma) @ layer @ _blur(camera.width, sigma)
+            blurred += _blur(camera.height, sigma)[:, inner] @ (
+                layer @ _blur(camera.width, sigma)[inner]
+            )
 
     # The floor is parallel to this picture, so its points are only scaled and moved.
     corner = camera.project(np.zeros(3)) - 0.5
     columns, rows = (points[:, i] * (camera.rotation[i, i] / _TEXEL) + corner[i] for i in range(2))
-    is_on = (columns > 0) & (columns < camera.width) & (rows > 0) & (rows < camera.height)
+    is_on = (columns > 0) & (columns < camera.width - 1) & (rows > 0) & (rows < camera.height - 1)
     shade = np.zeros(len(points), np.float32)
-    shade[is_on] = ndimage.map_coordinates(blurred, [rows[is_on], columns[is_on]], order=1)
+    shade[is_on] = _between_texels(blurred, rows[is_on], columns[is_on])
     return np.minimum(shade, 1)
+
+
+def _between_texels(texels: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Bilinear, and three times as fast as `ndimage.map_coordinates`."""
+    top, left, width = rows.astype(int), columns.astype(int), texels.shape[1]
+    down, across = (rows - top).astype(np.float32), (columns - left).astype(np.float32)
+    a, b, c, d = (texels.ravel()[n:].take(top * width + left) for n in (0, 1, width, width + 1))
+    upper = a + across * (b - a)
+    return upper + down * (c + across * (d - c) - upper)
 
 
 @functools.lru_cache(128)

@@ -80,3 +80,16 @@ def test_a_roof_shades_only_what_is_under_it():
     faces, up = np.vstack([SQUARE, SQUARE + 4, SQUARE + 8]), np.array([0.0, 0, 1])
     lit = exposure(vertices, np.tile(up, (12, 1)), faces, up)
     np.testing.assert_allclose(lit, np.repeat([1, 0, 1], 4))
+
+
+@pytest.mark.parametrize("side", [2, 3])
+def test_multisampling_shades_a_flat_block_once_and_keeps_every_outline(side):
+    vertices = np.vstack([level_square(0.83, 0), level_square(0.31, 0.02)])
+    faces = np.vstack([SQUARE, SQUARE + 4])
+    camera = looking_at([0, 0, 2], [0, 0, 0], focal=23, width=24, height=24).enlarged(side)
+    seen, copies, originals = raster.multisample(vertices, faces, camera, side)
+    squares = np.full(camera.height * camera.width, -1)
+    squares[seen.pixels] = seen.face // 2
+    squares[copies] = squares[originals]
+    np.testing.assert_equal(squares, rasterise(vertices, faces, camera).face.ravel() // 2)
+    assert len(seen.pixels) < (squares >= 0).sum() / 2
