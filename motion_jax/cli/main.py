@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -71,10 +72,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is not None:
         return _run(argv)
     _own_the_process()
-    status = 128 + signal.SIGTERM  # Only a signal abandons a job, and Ctrl-C has its own status.
+    status = 128 + signal.SIGTERM  # Ctrl-C has its own.
     try:
         status = _run(None)
         return status
+    except Exception:
+        if has_abandoned_job():
+            traceback.print_exc()
+            status = 1
+        raise
     finally:
         if has_abandoned_job():  # XLA would crash if Python shut down while it compiles.
             sys.stdout.flush()

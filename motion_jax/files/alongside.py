@@ -1,9 +1,9 @@
-"""Runs two jobs at once, where one of them mostly waits for compiled code to load or to run."""
+"""Runs jobs at once, where they mostly wait for compiled code to load or to run."""
 
 import contextlib
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 First = TypeVar("First")
@@ -20,6 +20,17 @@ _JAX_SETTINGS = (  # JAX keeps these for each thread.
 
 def alongside(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
     """Both results. `first` stays on this thread, and its error wins. Ctrl-C abandons `second`."""
+    later = started(second)
+    try:
+        result = first()
+    except Exception:
+        wait([later])
+        raise
+    return result, later.result()
+
+
+def started(job: Callable[[], Second]) -> Future[Second]:
+    """`job` on a thread of its own, with this thread's JAX settings."""
     import jax  # Not at the top, since the command line imports this module at its start.
 
     later: Future[Second] = Future()
@@ -34,23 +45,16 @@ def alongside(first: Callable[[], First], second: Callable[[], Second]) -> tuple
             with contextlib.ExitStack() as stack:
                 for setting in settings:
                     stack.enter_context(setting)
-                later.set_result(second())
+                result = job()
+            later.set_result(result)
         except BaseException as error:
             later.set_exception(error)
-        finally:
-            _running.discard(later)
 
-    worker = threading.Thread(target=work, daemon=True)
     _running.add(later)
-    worker.start()
-    try:
-        result = first()
-    except Exception:
-        worker.join()
-        raise
-    worker.join()
-    return result, later.result()
+    later.add_done_callback(_running.discard)
+    threading.Thread(target=work, daemon=True).start()
+    return later
 
 
 def has_abandoned_job() -> bool:
-    return bool(_running)
+    return not all(job.done() for job in _running.copy())

@@ -17,7 +17,7 @@ FEET, HANDS, LIMBS, SEAT = slice(0, 2), slice(2, 4), slice(0, 4), 4
 _MOST_VERTICES = 256  # of a bearer
 _SEAT_REACH = 0.22  # m from the hips' line
 _PATCH_HEIGHT, _PATCH_SPEED = 0.005, 0.01  # As in `footing`, these trade height for stillness.
-_PIECE = 512  # frames
+_PIECE = 192  # frames
 
 
 class Tracks(NamedTuple):

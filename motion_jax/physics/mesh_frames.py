@@ -10,7 +10,7 @@ from motion_jax.body.motion import Motion
 from motion_jax.physics import balance, mass, support
 from motion_jax.physics.contact import FPS
 
-_CHUNK = 32  # frames skinned at once
+_CHUNK = 16  # frames skinned at once
 
 
 class MeshFrame(NamedTuple):

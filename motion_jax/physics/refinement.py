@@ -8,7 +8,7 @@ carried to the clip's own rate, where `pinning` removes the last slip.
 import dataclasses
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+import scipy
 
 from motion_jax.body.joints import NUM_JOINTS
 from motion_jax.body.layer import BodyModel
@@ -31,11 +31,12 @@ _CARRY_ROUNDS = 6
 _prepared: set[str] = set()  # bodies, by name
 
 
-def prepare(clip: Motion, body: BodyModel) -> None:
+def prepare(body: BodyModel) -> None:
     """Compiles or loads the solvers, which a clip of any length shares, by refining one frame."""
     if body.name not in _prepared:
         _prepared.add(body.name)
-        refine(clip[:1], body)
+        still = np.zeros((1, NUM_JOINTS, 3)), np.zeros((1, 3))
+        refine(Motion(*still, FPS, np.zeros(body.num_betas), body.genders[0], body.name), body)
 
 
 def refine(
@@ -88,9 +89,10 @@ def carry_change(
         times = np.minimum(np.arange(len(motion)) * FPS / motion.fps, len(change) - 1)
         knots, wanted = np.arange(len(change)), change
         back = Resampling.of(len(motion), motion.fps, FPS)
-        change = CubicSpline(knots, wanted)(times)
+        spline = scipy.interpolate.CubicSpline
+        change = spline(knots, wanted)(times)
         for _ in range(rounds if motion.fps > FPS and motion.fps % FPS else 0):
-            change += CubicSpline(knots, wanted - back.positions(change))(times)
+            change += spline(knots, wanted - back.positions(change))(times)
     change = np.broadcast_to(change, (len(motion), *change.shape[1:]))
 
     result = motion.poses.copy()

@@ -1,10 +1,11 @@
 """Moves a motion onto another body: by a network or a baseline, and then through the physics."""
 
 import dataclasses
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -59,7 +60,15 @@ def retarget(
     retargeting = Retargeting.of(
         height, mass, gender, betas, method, refine, model, body, keep_scene
     )
-    return retargeting.apply(as_clip(motion, retargeting.body))[0]
+    return retargeting.plan(as_clip(motion, retargeting.body)).solve()
+
+
+class Plan(NamedTuple):
+    """One clip's retargeting, with all of its warnings given and the slow part still to do."""
+
+    solve: Callable[[], Motion]
+    floor: float  # m, the height of the source's
+    unglided: Motion | None = None  # a source that glides, along the path of its steps
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -115,8 +124,7 @@ class Retargeting:
                 errors.append(error)
         raise errors[0]
 
-    def apply(self, source: Motion) -> tuple[Motion, Motion | None]:
-        """The result and, if the source glides, that source along the path of its steps."""
+    def plan(self, source: Motion) -> Plan:
         body, how, target = self.body, self.how, self._target(source)
         source = without_glitches(source)
         floor = floor_height(source, body)
@@ -132,10 +140,11 @@ class Retargeting:
             result = baselines.copied(source, *target)
             result = result if how == "copy" else baselines.scaled(source, body, *target)
             if self.refine:
-                result = refinement.refine(result, body, source, holds=holds)
-            return result, None
+                return Plan(lambda: refinement.refine(result, body, source, holds=holds), floor)
+            return Plan(lambda: result, floor)
         if not self.refine:
-            return transfer(source, body, *target, how, holds), None
+            given = source if how == "copy" else steady
+            return Plan(lambda: transfer(given, body, *target, how, holds), floor)
 
         unglided = None
         has_target = any(x is not None for x in (self.height, self.mass, self.gender, self.betas))
@@ -145,12 +154,16 @@ class Retargeting:
         if may_glide and (followed := without_gliding(steady, body)) is not steady:
             steady = unglided = followed
             holds = find_holds(steady.resampled(FPS), body)
-        result, _ = alongside(
-            lambda: transfer(steady, body, *target, how, holds),
-            lambda: refinement.prepare(steady, body),
-        )
-        result = refinement.refine(result, body, steady, self.keep_scene, holds)
-        return result.raised(floor * self.keep_scene), unglided
+
+        def solve() -> Motion:
+            move = functools.partial(transfer, steady, body, *target, how, holds)
+            prepare = functools.partial(refinement.prepare, body)
+            # The solvers load while the model does. A baseline has nothing to load.
+            moved = move() if isinstance(how, str) else alongside(move, prepare)[0]
+            refined = refinement.refine(moved, body, steady, self.keep_scene, holds)
+            return refined.raised(floor * self.keep_scene)
+
+        return Plan(solve, floor, unglided)
 
     def _target(self, source: Motion) -> tuple[np.ndarray, str]:
         height, gender = self.height, self.gender or source.gender
@@ -173,11 +186,12 @@ def transfer(
 ) -> Motion:
     """The clip on the target before any refinement. `how` is a model, "scale" or "copy".
 
-    A model knows only a flat floor, so it is not used where the source's `holds` have none.
+    A source that comes with its `holds` has its floor at z = 0 already. A model knows only a flat
+    floor, so it is not used where they have none.
     """
     if how == "copy":
         return baselines.copied(source, betas, gender)
-    source = grounded(source, body)
+    source = grounded(source, body) if holds is None else source
     scaled = baselines.scaled(source, body, betas, gender)
     if isinstance(how, str):
         return grounded(scaled, body)

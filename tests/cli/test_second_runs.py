@@ -56,3 +56,24 @@ def test_runs_at_once_and_a_damaged_cache_give_the_same_clip(sample, tmp_path):
     assert not [path for path in entries if path.exists() and path.stat().st_size == 100]
     a, b, c = (np.load(tmp_path / f"{name}.npz")["poses"] for name in "abc")
     assert (a == b).all() and (a == c).all()
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"), [("InputError", "motion-jax: error: bad"), ("KeyError", "Traceback")]
+)
+def test_an_error_is_told_at_once_while_the_solvers_still_compile(fault, message, tmp_path):
+    words = ["retarget", str(SAMPLE_CLIP), "--method=scale", f"--out={tmp_path / 'a.npz'}"]
+    code = f"""
+import os, threading
+from motion_jax import InputError
+from motion_jax.cli.main import main
+from motion_jax.clip_files.reading import ClipReader
+from motion_jax.physics import refinement
+def fail(*_): raise {fault}("bad")
+ClipReader.whole, refinement.prepare = fail, lambda body: threading.Event().wait()
+os.environ["XDG_CACHE_HOME"] = {str(tmp_path)!r}
+sys.argv[1:] = {words}
+main()
+"""
+    result = run_without([], code)
+    assert result.returncode == 1 and message in result.stderr

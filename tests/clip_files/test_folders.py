@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import shutil
+import threading
 from pathlib import Path
 
 import jax
@@ -25,6 +26,7 @@ from motion_jax import (
     write_motion,
 )
 from motion_jax.assets import OPEN_BODY, SAMPLE_CLIP
+from motion_jax.clip_files.outcomes import for_each_overlapped
 from motion_jax.formats import read_bvh, write_bvh
 from tests.support.amass_tree import write_take
 
@@ -283,3 +285,42 @@ def test_a_folder_compiles_no_more_than_its_first_clip(sample):
         jax.monitoring.unregister_event_duration_listener(count)
     assert len(first) == len(set(first)) and rest == []
     assert programs == ["jit(<lambda>)"]  # The count would have seen one.
+
+
+@pytest.mark.parametrize("long_seconds", [60, 0])
+def test_a_folder_is_retargeted_as_each_of_its_files_is(sample, monkeypatch, long_seconds):
+    monkeypatch.setattr("motion_jax.clip_files.retargeting._LONG_SECONDS", long_seconds)
+    Path("takes/b.npz").write_text("no clip")
+    for name, start in zip("cde", (100, 200, 300), strict=True):
+        write_motion(sample[start : start + 9], f"takes/{name}.npz")
+    outcomes = retarget_files("takes", "out", height=1.6, method="scale")
+    assert list(outcomes.failures) == ["b.npz"]
+    assert list(outcomes.results) == ["a.npz", "c.npz", "d.npz", "e.npz", "more/b.v2.BVH"]
+    for name, result in outcomes.results.items():
+        (alone,) = retarget_files(
+            f"takes/{name}", "one.npz", height=1.6, method="scale"
+        ).results.values()
+        assert result | {"out": alone["out"]} == alone
+        assert (read_motion(result["out"]).poses == read_motion("one.npz").poses).all()
+
+
+def test_later_files_are_solved_at_once_and_finished_in_their_order(monkeypatch):
+    monkeypatch.setattr("motion_jax.clip_files.outcomes._AT_ONCE", 2)
+    c_is_done, threads = threading.Event(), set()
+
+    def begin(path):
+        threads.add(threading.get_ident())
+        return {"a": list, "b": lambda: c_is_done.wait(60), "c": c_is_done.set, "d": fail}[
+            path.name
+        ]
+
+    def fail():
+        raise InputError("It is bad.")
+
+    def finish(path, solved):
+        threads.add(threading.get_ident())
+        return solved
+
+    outcomes = for_each_overlapped(Path(), {n: Path(n) for n in "abcd"}, begin, finish, "Trying")
+    assert list(outcomes.results.items()) == [("a", []), ("b", True), ("c", None)]
+    assert list(outcomes.failures) == ["d"] and threads == {threading.get_ident()}
