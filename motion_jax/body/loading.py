@@ -90,7 +90,10 @@ def describe(body: BodyModel) -> dict:
 
 @functools.cache
 def _open_body(num_betas: int | None) -> BodyModel:
-    return _stack(_read_genders(OPEN_BODY), num_betas, "The open body").replace(name=OPEN)
+    """Its pose blend shapes are zeros, and unpacking them would take longer than all the rest."""
+    keys = set(_KEYS) - {"posedirs"}
+    files = {gender: read_npz(OPEN_BODY / f"open_{gender}.npz", keys) for gender in GENDERS}
+    return _stack(files, num_betas, "The open body").replace(name=OPEN)
 
 
 def _digest(*arrays: np.ndarray) -> str:
@@ -229,11 +232,12 @@ def _tables(arrays: Arrays, num_betas: int) -> Arrays:
     weights = arrays["weights"].T.astype(np.float64)
     for joint in range(len(weights) - 1, NUM_JOINTS - 1, -1):
         weights[int(arrays["kintree_table"][0, joint])] += weights[joint]
+    correctives = arrays.get("posedirs", np.zeros((0, 3, 0)))
     return {
         "template": arrays["v_template"],
         "shape_directions": directions,
         "joint_template": regressor @ arrays["v_template"],
         "joint_directions": regressor @ directions,
-        "pose_directions": arrays["posedirs"][..., :POSE_FEATURES].transpose(2, 1, 0),
+        "pose_directions": correctives[..., :POSE_FEATURES].transpose(2, 1, 0),
         "weights": weights[:NUM_JOINTS],
     }

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-import scipy.optimize
+import scipy
 
 from motion_jax.body.layer import BodyModel
 from motion_jax.body.loading import BodyLike, as_body

@@ -1,7 +1,7 @@
 """Points against a triangle surface, on the host: how far from it they are, and on which side."""
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 _NEIGHBOURS = 8  # triangles that are tried for each point
 
@@ -39,7 +39,9 @@ class Surface:
 
     def __init__(self, triangles: np.ndarray) -> None:
         self.triangles = triangles
-        self._tree = KDTree(triangles.mean(1), balanced_tree=False, compact_nodes=False)
+        self._tree = scipy.spatial.KDTree(
+            triangles.mean(1), balanced_tree=False, compact_nodes=False
+        )
 
     def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distance (N,) of each point and its triangle, of those with the nearest centres."""

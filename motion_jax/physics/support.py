@@ -1,7 +1,7 @@
 """The base of support: the convex hull of the still vertices near the floor."""
 
 import numpy as np
-from scipy.spatial import ConvexHull, QhullError
+import scipy
 
 from motion_jax.geometry.arrays import with_shape
 
@@ -22,8 +22,8 @@ def base_of_support(vertices: np.ndarray, velocities: np.ndarray) -> np.ndarray 
     if len(points) < 3:
         return None
     try:
-        return points[ConvexHull(points).vertices]
-    except QhullError:
+        return points[scipy.spatial.ConvexHull(points).vertices]
+    except scipy.spatial.QhullError:
         return None
 
 

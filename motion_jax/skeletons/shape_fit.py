@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.optimize
-from scipy.optimize import OptimizeResult
+import scipy
 
 from motion_jax.body.joints import JOINT, JOINT_NAMES
 from motion_jax.body.layer import BodyModel, rest_joints
@@ -29,7 +28,9 @@ def _proportions(points: np.ndarray, matches: Matches) -> np.ndarray:
     return np.array([leg.sum(), leg[0], arm.sum(), arm[0], *length(np.array([*spans, trunk]))])
 
 
-def _solve(body: BodyModel, misfit: Callable[[np.ndarray], np.ndarray]) -> OptimizeResult:
+def _solve(
+    body: BodyModel, misfit: Callable[[np.ndarray], np.ndarray]
+) -> "scipy.optimize.OptimizeResult":
     """Least squares on `misfit`, in units of tolerance, under the prior betas ~ N(0, 1)."""
     start = np.zeros(min(FITTED_BETAS, body.num_betas))
 
@@ -67,7 +68,7 @@ def fit_proportions(
 
 def fit_joints(
     body: BodyModel, gender: str, points: np.ndarray, matches: Matches
-) -> OptimizeResult:
+) -> "scipy.optimize.OptimizeResult":
     """Betas `x` and their `cost`, for a zero pose `points` (N, 3) of a body's own joints."""
     wanted = points[[matches[joint] for joint in JOINT_NAMES]]
 

@@ -115,3 +115,7 @@ def test_the_mean_bodies_have_their_published_sizes(body, gender, height, mass):
 def test_betas_reach_a_requested_size(body, gender, size):
     betas = betas_for(body, gender, *size)
     assert height_and_mass(body, betas, gender) == pytest.approx(size, rel=1e-3)
+
+
+def test_the_open_body_is_what_its_files_give_when_they_are_read_whole():
+    np.testing.assert_equal(vars(load_body("open")), vars(load_body(OPEN_BODY)))

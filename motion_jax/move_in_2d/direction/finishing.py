@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+import scipy
 
 from motion_jax.body.joints import LEG_JOINTS, NUM_JOINTS
 from motion_jax.body.layer import BodyModel
@@ -76,7 +76,9 @@ class Finisher:
         frames = end if abs(end - count * ratio) <= max(ratio, 1) else max(round(count * ratio), 2)
         # The features are speeds and poses, so they hold at any rate.
         times = np.minimum(np.arange(frames) / ratio, count - 0.5)
-        features = CubicSpline(np.arange(count), self.model.smoothed(features))(times)
+        features = scipy.interpolate.CubicSpline(np.arange(count), self.model.smoothed(features))(
+            times
+        )
         motion = keeping.on_body_of(self._anchored(features, kept, first.fps), first, self.body)
         motion, is_kept = keeping.with_kept(motion, kept, self.body)
         return trodden(
