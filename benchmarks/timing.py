@@ -20,4 +20,6 @@ def median_seconds(passes, repeats):
 
 
 def spread(values):
+    if len(values) == 1:
+        return f"{values[0]:.2f} (one run)"
     return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"

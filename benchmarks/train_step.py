@@ -138,11 +138,12 @@ def main():
     device = "cuda" if jax.default_backend() == "gpu" else "cpu"
     if torch.cuda.is_available() != (device == "cuda"):
         parser.error("Only one of JAX and PyTorch sees a GPU. Install both for CUDA.")
-    print(f"On {jax.devices()[0].device_kind}", file=sys.stderr)
+    compiling = "regions" if options.regions and device == "cpu" else "whole"
+    print(f"On {jax.devices()[0].device_kind}. PyTorch compiles: {compiling}", file=sys.stderr)
     if device == "cuda":
         torch.backends.cudnn.benchmark = True
         torch.set_float32_matmul_precision("high")  # TF32, which is JAX's default there.
-    results, compiling = {}, "regions" if options.regions and device == "cpu" else "whole"
+    results = {}
     for name in options.models or MATCHES:
         results[name] = measure(name, device, options.repeats, compiling)
         if not options.time_only:

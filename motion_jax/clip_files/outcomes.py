@@ -2,23 +2,21 @@
 
 import collections
 import dataclasses
-import itertools
-import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from tqdm.auto import tqdm
 
 from motion_jax.clip_files.reading import naming
-from motion_jax.files.alongside import started
+from motion_jax.files.alongside import finished
 from motion_jax.files.errors import InputError
 from motion_jax.files.text import printable
 
 Result = TypeVar("Result")
 Solved = TypeVar("Solved")
-_AT_ONCE = min(os.cpu_count() or 1, 4)  # files. More would only wait for Python's lock.
+_MOST_AT_ONCE = 4  # files. More would only wait for Python's lock.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,38 +59,29 @@ def for_each(
 def for_each_overlapped(
     given: Path,
     files: Mapping[str, Path],
-    begin: Callable[[Path], Callable[[], Solved]],
+    begin: Callable[[Path], Future[Solved]],
     finish: Callable[[Path, Solved], Result],
     verb: str,
 ) -> Outcomes[Result]:
-    """`for_each`, where the jobs that `begin` returns run for several files at once.
+    """`for_each`, where the jobs that `begin` starts run for several files at once.
 
     `begin` and `finish` stay on this thread and keep the files' order. Only they may warn, since
     Python has one warning filter for all threads.
     """
-    if not given.is_dir():
-        return for_each(given, files, lambda path: finish(path, begin(path)()), verb)
-    waiting = iter(files.values())
+    waiting = collections.deque(files.values())
     jobs: collections.deque[Future[Solved]] = collections.deque()
     room = 1  # The first file compiles what the others use.
 
-    def start(path: Path) -> Future[Solved]:
-        try:
-            return started(begin(path))
-        except Exception as error:  # It is raised when that file's turn comes.
-            failed: Future[Solved] = Future()
-            failed.set_exception(error)
-            return failed
-
     def work(path: Path) -> Result:
         nonlocal room
-        jobs.extend(map(start, itertools.islice(waiting, room - len(jobs))))
+        while waiting and len(jobs) < room and not (jobs and jobs[0].done()):
+            begun: Future = finished(lambda: begin(waiting.popleft()))
+            jobs.append(begun if begun.exception() else begun.result())  # An error awaits its turn.
         solved = jobs.popleft().result()
-        room = _AT_ONCE
+        if waiting:
+            import joblib  # Unlike `os`, it knows a container's share of the cores.
+
+            room = min(joblib.cpu_count(), _MOST_AT_ONCE)
         return finish(path, solved)
 
-    try:
-        return for_each(given, files, work, verb)
-    except Exception:
-        wait(jobs)
-        raise
+    return for_each(given, files, work, verb)

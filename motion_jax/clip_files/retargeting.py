@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from motion_jax.clip_files.destination import Destination
 from motion_jax.clip_files.outcomes import Outcomes, for_each_overlapped
 from motion_jax.clip_files.reading import ClipReader, warnings_naming
 from motion_jax.files import caches
-from motion_jax.files.alongside import alongside, started
+from motion_jax.files.alongside import alongside, finished, started
 from motion_jax.files.arguments import as_path
 from motion_jax.humos.inference import TrainedHumos
 from motion_jax.physics import refinement
@@ -75,17 +75,15 @@ def retarget_files(
     # The solvers load while the first file is read. Only a command can abandon them if it is bad.
     loading = [started(lambda: refinement.prepare(body))] if refine and caches.is_on() else []
 
-    def begin(clip: Path) -> Callable[[], _Solved]:
+    def begin(clip: Path) -> Future[_Solved]:
         destination.path_for(clip)
         whole = reader.whole(clip)
         frames = reader.frames(whole, clip)
         with warnings_naming(clip):
             plan = retargeting.plan(whole[frames])
         solve = functools.partial(_solved, retargeting, plan, whole[frames], frames.start, loading)
-        if whole[frames].seconds < _LONG_SECONDS:
-            return solve
-        solved = solve()
-        return lambda: solved
+        is_alone = len(destination.clips) == 1 or whole[frames].seconds >= _LONG_SECONDS
+        return finished(solve) if is_alone else started(solve)
 
     def finish(clip: Path, solved: _Solved) -> dict[str, Any]:
         path, motion = destination.path_for(clip), solved.motion

@@ -1,5 +1,6 @@
 """Runs jobs at once, where they mostly wait for compiled code to load or to run."""
 
+import atexit
 import contextlib
 import threading
 from collections.abc import Callable
@@ -54,6 +55,22 @@ def started(job: Callable[[], Second]) -> Future[Second]:
     later.add_done_callback(_running.discard)
     threading.Thread(target=work, daemon=True).start()
     return later
+
+
+def finished(job: Callable[[], Second]) -> Future[Second]:
+    """`started`, but on this thread, and done by the time that it returns."""
+    done: Future[Second] = Future()
+    try:
+        done.set_result(job())
+    except Exception as error:
+        done.set_exception(error)
+    return done
+
+
+@atexit.register
+def _wait_for_abandoned_jobs() -> None:
+    """XLA would crash if Python shut down under it. The command line leaves before this."""
+    wait(_running.copy())
 
 
 def has_abandoned_job() -> bool:

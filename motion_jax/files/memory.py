@@ -23,6 +23,9 @@ def keep_freed_memory() -> None:
 def keep_small_blocks() -> None:
     """Enough for NumPy's temporaries, which every frame of a video makes again."""
     _set({_MMAP_THRESHOLD: 32 << 20, _TRIM_THRESHOLD: 128 << 20, _TOP_PAD: 16 << 20})
+    _set(
+        {_ARENA_MAX: 2 * (os.cpu_count() or 1)}
+    )  # Each heap keeps its own. The default is 8 a core.
 
 
 def give_back_memory() -> None:

@@ -31,7 +31,7 @@ class _Foreign(Exception):
 
 
 def kept_jit(function: Callable[..., Any], static: int = 0) -> Callable[..., Any]:
-    """`jax.jit`, with its first `static` arguments static. It may return tuples and dicts."""
+    """`jax.jit`, with its first `static` arguments static. `jax.export` must take its result."""
     plain = jax.jit(function, static_argnums=range(static))
     loaded: dict[Any, Callable[..., Any] | None] = {}
     loading = threading.Lock()
@@ -130,6 +130,8 @@ def _described(value: Any) -> Any:
         return _described((value.node_data(), value.children()))
     if isinstance(value, Mapping):
         return _described(list(value.items()))
+    if isinstance(value, frozenset):
+        return sorted(repr(_described(member)) for member in value)
     if isinstance(value, tuple | list):
         return [_described(part) for part in (type(value), *value)]
     if dataclasses.is_dataclass(value):

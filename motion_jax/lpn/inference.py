@@ -18,6 +18,7 @@ from motion_jax.files.manifests import check_layout
 from motion_jax.files.schema import as_plain
 from motion_jax.files.text import folded
 from motion_jax.geometry.arrays import Array, matmul
+from motion_jax.geometry.programs import initial_shapes, kept_jit
 from motion_jax.geometry.skeleton import Animation
 from motion_jax.lpn.character import Character
 from motion_jax.lpn.codes import SHOWN_CLIPS, with_styles
@@ -31,7 +32,7 @@ from motion_jax.lpn.control.controller import (
     State,
     Tuning,
 )
-from motion_jax.lpn.features import FPS, with_pose_shift
+from motion_jax.lpn.features import FPS, Pose, with_pose_shift
 from motion_jax.lpn.model import Lpn
 from motion_jax.nn.variables import Variables
 from motion_jax.training.runs.trained import load_trained
@@ -192,11 +193,13 @@ def _parse(blend: str) -> list[tuple[str, float]]:
     return pairs
 
 
-_standing = jax.jit(controller.standing, static_argnums=0)
-_step = jax.jit(controller.step, static_argnums=(0, 1, 2))
+for _result in (State, Pose, Command):
+    jax.export.register_namedtuple_serialization(_result, serialized_name=f"lpn.{_result.__name__}")
+_standing = kept_jit(controller.standing, static=1)
+_step = jax.jit(controller.step, static_argnums=(0, 1, 2))  # `kept_jit` would slow every frame.
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@functools.partial(kept_jit, static=3)
 def _scan(
     network: Lpn,
     character: Character,
@@ -253,7 +256,7 @@ def from_bundle(bundle: Bundle, body: object = None) -> TrainedLpn:
     of_added: dict = {"shift": [12 * network.joints], "lift": []}
     shapes |= {key: shape for key, shape in of_added.items() if key in bundle.variables["styles"]}
     table = {key: np.empty((len(styles), *shape)) for key, shape in shapes.items()}
-    wanted = jax.eval_shape(network.initial_variables, jax.random.key(0)) | {"styles": table}
+    wanted = initial_shapes(type(network).initial_variables, network) | {"styles": table}
     if (added := bundle.variables.get("added")) is not None:
         count = min(len(jax.tree.leaves(added)[0]), len(styles))
         wanted["added"] = dict.fromkeys(("before", "after"), np.empty((count, SHOWN_CLIPS, code)))

@@ -9,6 +9,8 @@ import pytest
 
 from motion_jax import write_motion
 from motion_jax.assets import SAMPLE_CLIP
+from motion_jax.formats import read_bvh
+from motion_jax.lpn import walk
 from tests.test_imports import run_without
 
 
@@ -77,3 +79,14 @@ main()
 """
     result = run_without([], code)
     assert result.returncode == 1 and message in result.stderr
+
+
+@pytest.mark.slow
+def test_walk_keeps_its_traces_and_gives_what_python_does(tmp_path):
+    words = [sys.executable, "-m", "motion_jax", "walk", "--style=Neutral", "--seconds=1"]
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    subprocess.run([*words, "--out=a.bvh"], cwd=tmp_path, env=environment, check=True)
+    kept = {path.name.partition("-")[0] for path in tmp_path.glob("motion-jax/traced/*")}
+    assert {"standing", "_scan"} <= kept
+    expected = walk("Neutral", seconds=1).translations
+    np.testing.assert_allclose(read_bvh(tmp_path / "a.bvh").translations, expected, atol=1e-3)

@@ -27,6 +27,7 @@ from motion_jax import (
 )
 from motion_jax.assets import OPEN_BODY, SAMPLE_CLIP
 from motion_jax.clip_files.outcomes import for_each_overlapped
+from motion_jax.files.alongside import finished, started
 from motion_jax.formats import read_bvh, write_bvh
 from tests.support.amass_tree import write_take
 
@@ -305,14 +306,13 @@ def test_a_folder_is_retargeted_as_each_of_its_files_is(sample, monkeypatch, lon
 
 
 def test_later_files_are_solved_at_once_and_finished_in_their_order(monkeypatch):
-    monkeypatch.setattr("motion_jax.clip_files.outcomes._AT_ONCE", 2)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     c_is_done, threads = threading.Event(), set()
 
     def begin(path):
         threads.add(threading.get_ident())
-        return {"a": list, "b": lambda: c_is_done.wait(60), "c": c_is_done.set, "d": fail}[
-            path.name
-        ]
+        jobs = {"a": list, "b": lambda: c_is_done.wait(60), "c": c_is_done.set, "d": fail}
+        return started(jobs[path.name])
 
     def fail():
         raise InputError("It is bad.")
@@ -324,3 +324,17 @@ def test_later_files_are_solved_at_once_and_finished_in_their_order(monkeypatch)
     outcomes = for_each_overlapped(Path(), {n: Path(n) for n in "abcd"}, begin, finish, "Trying")
     assert list(outcomes.results.items()) == [("a", []), ("b", True), ("c", None)]
     assert list(outcomes.failures) == ["d"] and threads == {threading.get_ident()}
+
+
+def test_a_result_is_written_before_another_file_is_begun(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 4)
+    events = []
+
+    def begin(path):
+        return finished(lambda: events.append(path.name))
+
+    def finish(path, _):
+        events.append(path.name.upper())
+
+    for_each_overlapped(Path(), {n: Path(n) for n in "abcd"}, begin, finish, "Trying")
+    assert "".join(events) == "aAbBcCdD"

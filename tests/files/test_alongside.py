@@ -4,6 +4,7 @@ import jax
 import pytest
 
 from motion_jax.files.alongside import alongside, has_abandoned_job
+from tests.test_imports import run_without
 
 
 def test_both_jobs_run_at_once_and_keep_their_order():
@@ -42,3 +43,9 @@ def test_the_second_job_has_the_callers_jax_settings():
     device = jax.devices()[-1]
     with jax.default_device(device), jax.default_matmul_precision("highest"):
         assert alongside(settings, settings) == ((device, "highest"),) * 2
+
+
+def test_python_waits_for_an_abandoned_job_before_it_shuts_down():
+    job = "lambda: (time.sleep(0.2), print('done'))"
+    code = f"import time; from motion_jax.files.alongside import started; started({job})"
+    assert run_without([], code).stdout == "done\n"

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-import scipy.ndimage
-import scipy.signal
+import scipy
 
 from motion_jax.geometry.arrays import length, unit
 from motion_jax.geometry.rotations import invert, rotate
