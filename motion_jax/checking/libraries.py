@@ -14,6 +14,7 @@ from motion_jax.version import __version__
 REQUIRED = {
     "numpy": "numpy",
     "scipy": "scipy.optimize",
+    "ml-dtypes": "ml_dtypes",
     "jax": "jax",
     "flax": "flax.linen",
     "optax": "optax",
