@@ -294,7 +294,8 @@ def _kept_cycling(before: Array, after: Array, tuning: Tuning, amplitudes: Array
     if tuning.least_cadence:
         advanced = jnp.arctan2(*features.turned(new, old)[2:].T)
         lag = jnp.maximum(2 * np.pi * tuning.least_cadence / FPS - advanced, 0)
-        new = new.at[2:].set(features.turned(new[2:], _direction(lag), into_root=False))
+        # Not `.at[2:].set`, with which JAX 0.12.1 compiles this to wrong values on a CPU.
+        new = jnp.vstack([new[:2], features.turned(new[2:], _direction(lag), into_root=False)])
     lack = jnp.maximum(tuning.least_amplitude * amplitudes - length(new), 0)
     return (new + _AMPLITUDE_EASE * lack[:, None] * unit(new)).ravel()
 
