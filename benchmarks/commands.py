@@ -61,10 +61,8 @@ def run(name, source, cache):
     usual = Path(environment.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
     environment.setdefault("HF_HOME", str(usual / "huggingface"))
     environment |= {"PYTHONPATH": str(source), "XDG_CACHE_HOME": str(cache)}
-    line, metrics = (
-        [sys.executable, "-m", "motion_jax", *COMMANDS[name]],
-        cache / "run/metrics.jsonl",
-    )
+    line = [sys.executable, "-m", "motion_jax", *COMMANDS[name]]
+    metrics = cache / "run/metrics.jsonl"
     line += [f"--workdir={metrics.parent}"] if name == "first_step" else []
     start, has_stepped = time.perf_counter(), False
     with (cache.parent / "log").open("w+") as log:

@@ -22,10 +22,9 @@ def keep_freed_memory() -> None:
 
 def keep_small_blocks() -> None:
     """Enough for NumPy's temporaries, which every frame of a video makes again."""
-    _set({_MMAP_THRESHOLD: 32 << 20, _TRIM_THRESHOLD: 128 << 20, _TOP_PAD: 16 << 20})
-    _set(
-        {_ARENA_MAX: 2 * (os.cpu_count() or 1)}
-    )  # Each heap keeps its own. The default is 8 a core.
+    sizes = {_MMAP_THRESHOLD: 32 << 20, _TRIM_THRESHOLD: 128 << 20, _TOP_PAD: 16 << 20}
+    # Every arena keeps that much, and by default there are eight for each core.
+    _set(sizes | {_ARENA_MAX: 2 * (os.cpu_count() or 1)})
 
 
 def give_back_memory() -> None:

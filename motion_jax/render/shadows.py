@@ -76,7 +76,7 @@ def floor_shadow(
 
 
 def _between_texels(texels: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Bilinear, and three times as fast as `ndimage.map_coordinates`."""
+    """Bilinear, and faster than `ndimage.map_coordinates`."""
     top, left, width = rows.astype(int), columns.astype(int), texels.shape[1]
     down, across = (rows - top).astype(np.float32), (columns - left).astype(np.float32)
     a, b, c, d = (texels.ravel()[n:].take(top * width + left) for n in (0, 1, width, width + 1))
